@@ -1,0 +1,180 @@
+//! `generate` against a loopback server, with the journal on: its cost beside a Python script's,
+//! how it scales, and how it copes with faults and with a limit that it was not told of.
+//!
+//! `cargo bench --bench pipeline [-- CASE...]`; `docs/benchmarks.md` gives the method.
+
+#![expect(clippy::print_stdout, reason = "the figures are the output")]
+
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/support/server/mod.rs"]
+mod server;
+mod support;
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use server::{Call, Fault, Reply, Server};
+use support::{Measured, bestofn, measure, median_of, peer};
+
+const N: usize = 4;
+const CONCURRENCY: usize = 256;
+const CANDIDATES: usize = 4000;
+const REPLY_BYTES: usize = 1024;
+const LATENCY_MS: u64 = 50;
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let cases: [(&str, fn()); 4] =
+        [("cpu", cpu), ("scale", scale), ("faults", faults), ("limit", limit)];
+    for (name, case) in cases {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("\n{name}");
+            case();
+        }
+    }
+}
+
+/// A kilobyte of varied text that ends in the right answer.
+fn reply(call: &Call) -> Reply {
+    const WORDS: &str = "so we add the first number to it and then carry each digit giving a total which checks out";
+    let (words, mut random) =
+        (WORDS.split(' ').collect::<Vec<_>>(), fastrand::Rng::with_seed(call.seed()));
+    let (mut text, ending) = (String::new(), call.right().text);
+    while text.len() + ending.len() < REPLY_BYTES {
+        match random.u8(..8) {
+            0 => text.push_str(&random.u32(..10_000).to_string()),
+            _ => text.push_str(words[random.usize(..words.len())]),
+        }
+        text.push(if random.u8(..16) == 0 { '\n' } else { ' ' });
+    }
+    Reply::text(text + &ending).after(LATENCY_MS)
+}
+
+fn problems(candidates: usize) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let mut file = BufWriter::new(File::create(folder.path().join("problems.jsonl")).unwrap());
+    for i in 0..candidates / N {
+        writeln!(
+            file,
+            "{}",
+            json!({"prompt": format!("What is {i} + 1?"), "answer": (i + 1).to_string()})
+        )
+        .unwrap();
+    }
+    file.flush().unwrap();
+    folder
+}
+
+/// Runs `generate`, and checks that the file has every candidate once, and that each passes.
+fn generate(server: &Server, candidates: usize) -> Measured {
+    let folder = problems(candidates);
+    let words = format!(
+        "generate --dataset problems.jsonl --model open-model -n {N} -c {CONCURRENCY} --json --base-url"
+    );
+    let measured = measure(bestofn().current_dir(&folder).args(words.split(' ')).arg(&server.url));
+    // The report fails on a repeated row.
+    let report: Value = serde_json::from_str(&measured.stdout).unwrap();
+    for count in [&report["candidates"], &report["verdicts"]["pass"], &report["usage"]["calls"]] {
+        assert_eq!(*count, candidates, "{report}");
+    }
+    measured
+}
+
+fn show(name: &str, candidates: usize, measured: &Measured) {
+    let each = measured.cpu_seconds * 1000.0 / candidates as f64;
+    let (seconds, peak) = (measured.seconds, measured.peak_megabytes());
+    println!(
+        "  {name:<8} {candidates:>7} candidates  {seconds:>6.1} s  {each:.3} ms of CPU each  {peak:.0} MB"
+    );
+}
+
+fn cpu() {
+    let server = Server::start(reply).forgetful();
+    let ours = median_of(5, || generate(&server, CANDIDATES));
+    let theirs = median_of(3, || {
+        let (folder, words) = (
+            problems(CANDIDATES),
+            format!("problems.jsonl {}/v1 {N} {CONCURRENCY} out.parquet", server.url),
+        );
+        measure(peer("generate.py").current_dir(&folder).args(words.split(' ')))
+    });
+    assert_eq!(theirs.stdout.trim(), CANDIDATES.to_string());
+    show("bestofn", CANDIDATES, &ours);
+    show("script", CANDIDATES, &theirs);
+    println!("  the script takes {:.1} times the CPU", theirs.cpu_seconds / ours.cpu_seconds);
+}
+
+fn scale() {
+    let server = Server::start(reply).forgetful();
+    for candidates in [CANDIDATES, CANDIDATES * 10, CANDIDATES * 100] {
+        show("bestofn", candidates, &generate(&server, candidates));
+    }
+}
+
+fn faults() {
+    let (random, delivered) =
+        (Mutex::new(fastrand::Rng::with_seed(1)), Arc::new(Mutex::new(Vec::new())));
+    let log = Arc::clone(&delivered);
+    let server = Server::start(move |call| match random.lock().unwrap().u8(..100) {
+        0..6 => Reply::error(429, "rate_limit_exceeded", "slow down"),
+        6..12 => Reply::error(500, "server_error", "something broke"),
+        12..18 => Reply {
+            error: Some((502, "<html><title>Bad Gateway</title></html>".into())),
+            ..Reply::default()
+        },
+        18..24 => reply(call).fault(Fault::Reset),
+        24..30 => reply(call).fault(Fault::HalfBody),
+        _ => {
+            log.lock().unwrap().push((call.problem(), call.seed()));
+            reply(call)
+        }
+    })
+    .forgetful();
+    show("bestofn", CANDIDATES, &generate(&server, CANDIDATES));
+    let delivered = delivered.lock().unwrap();
+    let distinct = delivered.iter().collect::<HashSet<_>>().len();
+    let (failed, missing, twice) =
+        (server.count() - delivered.len(), CANDIDATES - distinct, delivered.len() - distinct);
+    println!(
+        "  {failed} of {} requests failed; {missing} missing, {twice} bought twice",
+        server.count()
+    );
+}
+
+fn limit() {
+    const RATE: f64 = 100.0;
+    for (burst, retry_after) in
+        [(RATE, Some("1")), (RATE, None), (RATE / 10.0, Some("1")), (RATE / 10.0, None)]
+    {
+        let (bucket, refused) =
+            (Mutex::new((burst, Instant::now())), Arc::new(AtomicUsize::new(0)));
+        let count = Arc::clone(&refused);
+        let server = Server::start(move |call| {
+            let (level, last) = &mut *bucket.lock().unwrap();
+            (*level, *last) =
+                ((*level + (call.at - *last).as_secs_f64() * RATE).min(burst), call.at);
+            if *level >= 1.0 {
+                *level -= 1.0;
+                return reply(call);
+            }
+            count.fetch_add(1, Ordering::Relaxed);
+            let headers =
+                retry_after.map(|seconds| ("retry-after", seconds.into())).into_iter().collect();
+            Reply { headers, ..Reply::error(429, "rate_limit_exceeded", "slow down") }
+        })
+        .forgetful();
+        let slowdown = generate(&server, CANDIDATES).seconds / ((CANDIDATES as f64 - burst) / RATE);
+        let share = 100.0 * refused.load(Ordering::Relaxed) as f64 / server.count() as f64;
+        let header = retry_after.unwrap_or("none");
+        println!(
+            "  burst {burst:>3}, retry-after {header:<4}  {slowdown:.2} times the ideal time, {share:.1}% of requests rejected"
+        );
+    }
+}

@@ -1,0 +1,52 @@
+//! Finding each candidate's answer, and grouping the answers that mean the same.
+//!
+//! Nothing here is given a gold answer, so voting works in production too.
+
+pub mod math;
+mod thinking;
+
+pub use math::last_box;
+pub use thinking::{Parts, split_thinking};
+
+use crate::pool::{Candidate, Question};
+use math::{Comparison, Context};
+
+/// Fills in `answer` where it is missing, and works out every `answer_group`.
+pub fn label(question: &Question, candidates: &mut [Candidate]) {
+    let context = Context::new(question);
+    let mut groups = Groups::default();
+    for candidate in candidates {
+        if !candidate.is_eligible() {
+            continue;
+        }
+        if candidate.answer.is_none() {
+            candidate.answer = candidate.response.as_deref().and_then(|text| context.extract(text));
+        }
+        candidate.answer_group =
+            candidate.answer.as_deref().and_then(|text| groups.join(text, &context));
+    }
+}
+
+#[derive(Default)]
+struct Groups {
+    /// Each group's first member.
+    founders: Vec<math::Answer>,
+    /// Most answers are spelt like an earlier one, and need no comparing.
+    spellings: std::collections::HashMap<String, Option<u32>>,
+}
+
+impl Groups {
+    /// The first group whose first member this answer equals, or a new one.
+    fn join(&mut self, text: &str, context: &Context) -> Option<u32> {
+        if let Some(&group) = self.spellings.get(text) {
+            return group;
+        }
+        let answer = context.read(text);
+        let is_equal = |founder| context.compare(founder, &answer) == Comparison::Equal;
+        let group = self.founders.iter().position(is_equal).unwrap_or(self.founders.len());
+        if group == self.founders.len() {
+            self.founders.push(answer);
+        }
+        *self.spellings.entry(text.into()).or_insert(group.try_into().ok())
+    }
+}

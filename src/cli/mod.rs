@@ -1,0 +1,97 @@
+//! The command line. Each command resolves its arguments, calls the pipeline, and prints.
+
+mod generate;
+mod inspect;
+mod preflight;
+mod progress;
+mod regen;
+mod signals;
+mod step;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ArgAction, Parser, Subcommand};
+
+use crate::error::{Diagnostic, Exit};
+use crate::model::Provider;
+use crate::terminal;
+
+/// Sample N answers per problem, verify them, pick the best, and learn whether it was worth it.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log each failed attempt; twice, each request too
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Output")]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Sampling(Sampling),
+    /// Check candidates made elsewhere, or check a run again
+    Verify(Box<verify::Args>),
+    /// Report on a run
+    Inspect(inspect::Args),
+    /// `generate` or `regen` with OpenAI or a compatible server
+    #[command(subcommand)]
+    Openai(Sampling),
+    /// `generate` or `regen` with Claude
+    #[command(subcommand)]
+    Claude(Sampling),
+    /// `generate` or `regen` with the embedded model
+    #[command(subcommand)]
+    Local(Sampling),
+}
+
+#[derive(Subcommand)]
+enum Sampling {
+    /// Sample, verify, select, write the results and report; run it again to resume
+    Generate(Box<generate::Args>),
+    /// Sample again for some rows of a run
+    Regen(Box<regen::Args>),
+}
+
+/// Runs the command in the process's arguments.
+#[must_use]
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_logging(cli.verbose);
+    let Err(error) = run(cli.command) else { return Exit::Done.into() };
+    let diagnostic = error.downcast_ref::<Diagnostic>();
+    let exit = diagnostic.map_or(Exit::Failed, |diagnostic| diagnostic.exit);
+    let label =
+        if matches!(exit, Exit::Incomplete | Exit::Interrupted) { "stopped" } else { "error" };
+    terminal::message(&format!("{label}: {error:#}"));
+    if let Some(hint) = diagnostic.and_then(|diagnostic| diagnostic.hint.as_ref()) {
+        terminal::message(&format!("\nhint: {hint}"));
+    }
+    exit.into()
+}
+
+fn run(command: Command) -> Result<()> {
+    let (provider, sampling) = match command {
+        Command::Verify(args) => return verify::run(*args),
+        Command::Inspect(args) => return inspect::run(&args),
+        Command::Sampling(sampling) => (None, sampling),
+        Command::Openai(sampling) => (Some(Provider::Openai), sampling),
+        Command::Claude(sampling) => (Some(Provider::Claude), sampling),
+        Command::Local(sampling) => (Some(Provider::Local), sampling),
+    };
+    match sampling {
+        Sampling::Generate(args) => generate::run(*args, provider),
+        Sampling::Regen(args) => regen::run(&args, provider),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

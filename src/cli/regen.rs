@@ -1,0 +1,175 @@
+//! `regen`: some rows of a run, sampled again.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::preflight;
+use super::step::{Sampling, SamplingArgs, Step, StepArgs};
+use crate::config::{self, Experiment, Generation, Trust};
+use crate::error::Diagnostic;
+use crate::model::Provider;
+use crate::pipeline::Source;
+use crate::sample::{Order, Replace};
+use crate::store::{self, Command, Detail, Manifest, Results, Run, State};
+use crate::words::{count, literals};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  bestofn claude regen results.parquet --failed-only")]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    /// The run; its model and prompt settings are the defaults
+    results: PathBuf,
+    /// Only rows of these splits, separated by commas
+    #[arg(short, long, value_name = "NAMES", value_delimiter = ',')]
+    split: Option<Vec<String>>,
+    /// Only rows that fail, or are truncated, empty or errors
+    #[arg(short, long)]
+    failed_only: bool,
+    /// Only rows of problems that no candidate passes
+    #[arg(long)]
+    unsolved: bool,
+    /// Only rows whose request failed
+    #[arg(long)]
+    errors_only: bool,
+    /// New samples for each problem that has such rows [default: one for each row]
+    #[arg(short = 'N', long, value_name = "N")]
+    num_candidates: Option<u32>,
+    /// Show the first prompt, the number of calls and the range of the cost, and stop
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Catches the `8` of `-n 8`.
+    #[arg(hide = true)]
+    stray: Option<String>,
+    #[command(flatten)]
+    step: StepArgs,
+    #[command(flatten)]
+    sampling: SamplingArgs,
+}
+
+pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
+    args.reject_stray()?;
+    let mut flags = args.sampling.flags(provider)?;
+    flags.generation.n = args.num_candidates;
+    let given = args.step.experiment(flags)?;
+    let output = args.step.output.path.as_deref();
+    let run = (!args.dry_run)
+        .then(|| Run::open_from(&args.results, output, args.step.existing()))
+        .transpose()?;
+    let stored =
+        run.as_ref().map_or_else(|| Ok(Some(Results::open(&args.results)?)), Run::stored)?;
+    let stored = stored.ok_or_else(|| store::no_checkpoint(&args.results))?;
+    let manifest = run.as_ref().map_or(&stored.manifest, Run::manifest);
+
+    let trust = if given.generation.base_url.is_some() { Trust::User } else { Trust::File };
+    let mut experiment = given.over(inherited(manifest)?);
+    let generator = experiment.generation.resolve(trust)?;
+    let Args { failed_only, unsolved, errors_only, num_candidates: n, .. } = *args;
+    let replace = Replace {
+        splits: config::split_names(args.split.as_deref()),
+        failed_only,
+        unsolved,
+        errors_only,
+        n,
+    };
+    check_splits(&stored, &replace.splits)?;
+    let mut record = store::Step::new(Command::Regen, experiment.record());
+    record.settings["regen"] = serde_json::to_value(&replace)?;
+    let index = place(manifest, &record, run.as_ref())?;
+
+    let order = Order::Replace(replace);
+    let source = Source::run(Some(stored), index, Some(order.clone()));
+    let sampling = Sampling { order, budget: experiment.budget(&generator)?, generator };
+    let plan = preflight::plan(&source, index, &sampling, &experiment)?;
+    let Some(run) = run else { return preflight::describe(&plan, &sampling, &args.results) };
+    if plan.calls == 0 {
+        tracing::info!("No row is left to sample again.");
+    } else {
+        preflight::require_key(&sampling)?;
+    }
+    preflight::confirm(&plan, &sampling, args.sampling.yes)?;
+    Step {
+        run,
+        index,
+        record,
+        experiment,
+        source,
+        sampling: Some(sampling),
+        work: plan.problems,
+        json: args.step.json,
+    }
+    .carry_out()
+}
+
+impl Args {
+    fn reject_stray(&self) -> Result<(), Diagnostic> {
+        let Some(stray) = &self.stray else { return Ok(()) };
+        let error = Diagnostic::bad_input(format!(
+            "`regen` takes one results file, and got `{stray}` as well"
+        ));
+        Err(if self.dry_run {
+            error.hint("on `regen`, `-n` means `--dry-run`; the number of samples is `-N`")
+        } else {
+            error
+        })
+    }
+}
+
+/// What `regen` takes from the run. The file may be a stranger's, so it cannot choose which
+/// variable is sent as a key.
+fn inherited(manifest: &Manifest) -> Result<Experiment, Diagnostic> {
+    let settings = |step: Option<&store::Step>| {
+        step.map(|step| Experiment::stored(&step.settings)).transpose()
+    };
+    let sampled = manifest.latest(Command::Generate).or(manifest.latest(Command::Regen));
+    let generation = settings(sampled.map(|(_, step)| step))?.unwrap_or_default().generation;
+    let Experiment { verification, selection, .. } =
+        settings(manifest.steps.last())?.unwrap_or_default();
+    Ok(Experiment {
+        generation: Generation { api_key_env: None, ..generation },
+        verification,
+        selection,
+        ..Experiment::default()
+    })
+}
+
+fn check_splits(stored: &Results, wanted: &[String]) -> Result<()> {
+    let mut present = std::collections::BTreeSet::new();
+    for pool in stored.pools(Detail::Outcomes)? {
+        if wanted.iter().all(|split| present.contains(split)) {
+            break;
+        }
+        present.insert(pool?.problem.key.split);
+    }
+    let Some(missing) = wanted.iter().find(|split| !present.contains(*split)) else {
+        return Ok(());
+    };
+    let error =
+        Diagnostic::bad_input(format!("`{}` has no split `{missing}`", stored.path().display()));
+    Err(error.hint(format!("its splits are {}", literals(present))).into())
+}
+
+/// Repeating an unfinished `regen` resumes it, and anything else starts another.
+fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u32> {
+    let unfinished = manifest.latest(Command::Regen).filter(|(_, step)| step.state != State::Done);
+    let Some((index, earlier)) = unfinished else { return Ok(manifest.next_step()) };
+    let mut changes = Generation::changes(&earlier.settings, &new.settings);
+    if earlier.settings["regen"] != new.settings["regen"] {
+        changes.push(format!("its filters were `{}`", earlier.settings["regen"]));
+    }
+    let waiting = run.map_or(Ok(0), |run| run.unused_replies(index))?;
+    if changes.is_empty() {
+        Ok(index)
+    } else if waiting == 0 {
+        Ok(manifest.next_step())
+    } else {
+        let message = format!(
+            "an unfinished `regen` has {} waiting, and {}",
+            count(waiting, "paid reply"),
+            changes.join("; ")
+        );
+        Err(Diagnostic::bad_input(message)
+            .hint("run that command again first; with `--budget-usd 0` it buys nothing more")
+            .into())
+    }
+}

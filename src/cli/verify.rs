@@ -1,0 +1,92 @@
+//! `verify`: candidates made elsewhere, or those of a run, through extraction and checking.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::preflight;
+use super::step::{Step, StepArgs};
+use crate::config::{self, Experiment};
+use crate::dataset::Purpose;
+use crate::error::Diagnostic;
+use crate::pipeline::Source;
+use crate::store::{self, Command, Manifest, Results, Run, State};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  bestofn verify pools.jsonl -o run.parquet --by majority,verified"
+)]
+pub struct Args {
+    /// A results file, or rows with `candidates` or `response`
+    file: PathBuf,
+    #[command(flatten)]
+    step: StepArgs,
+    #[command(flatten)]
+    slice: config::Dataset,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config::Dataset { split, limit, offset, .. } = &args.slice;
+    let is_sliced = split.is_some() || limit.is_some() || offset.is_some();
+    let dataset = config::Dataset { source: Some(args.file.clone()), ..args.slice };
+    let given = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
+    let Experiment { dataset, verification, selection, output, notes, .. } = given;
+    let mut experiment =
+        Experiment { dataset, verification, selection, output, notes, ..Experiment::default() };
+
+    let (run, source) = if Results::recognises(&args.file) {
+        if is_sliced {
+            return Err(Diagnostic::bad_input(
+                "a run is checked whole, without `--split`, `--limit` or `--offset`",
+            )
+            .into());
+        }
+        let run =
+            Run::open_from(&args.file, args.step.output.path.as_deref(), args.step.existing())?;
+        if let Some(last) = run.manifest().steps.last() {
+            let Experiment { verification, selection, .. } = Experiment::stored(&last.settings)?;
+            experiment =
+                experiment.over(Experiment { verification, selection, ..Experiment::default() });
+        }
+        let source = Source::run(run.stored()?, place(run.manifest()), None);
+        (run, source)
+    } else {
+        let staging = experiment.dataset.resolve()?.stage(Purpose::Verify)?;
+        let output = experiment.output.path.as_deref().ok_or_else(|| {
+            Diagnostic::bad_input(format!(
+                "`{}` is not a results file, so it cannot be changed in place",
+                args.file.display()
+            ))
+            .hint("name the file to write with `-o results.parquet`")
+        })?;
+        preflight::keep_apart(&args.file, output)?;
+        let run = Run::open(output, args.step.existing())?;
+        if run.manifest().latest(Command::Generate).is_some() {
+            return Err(Run::occupied(format!(
+                "`{}` holds a run that was sampled",
+                output.display()
+            ))
+            .into());
+        }
+        let source = Source::dataset(staging, run.stored()?, place(run.manifest()), true)?;
+        (run, source)
+    };
+    let (index, record) =
+        (place(run.manifest()), store::Step::new(Command::Verify, experiment.record()));
+    Step {
+        run,
+        index,
+        record,
+        experiment,
+        work: source.len(),
+        source,
+        sampling: None,
+        json: args.step.json,
+    }
+    .carry_out()
+}
+
+fn place(manifest: &Manifest) -> u32 {
+    let unfinished = manifest.latest(Command::Verify).filter(|(_, step)| step.state != State::Done);
+    unfinished.map_or(manifest.next_step(), |(index, _)| index)
+}

@@ -1,0 +1,185 @@
+//! From the keys of `generation` to a model and a prompter that are ready to use.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::Generation;
+use crate::error::Diagnostic;
+use crate::model::{Api, Endpoint, Limits, Price, Provider, Reasoning, Sampling, Settings};
+use crate::sample::{DEFAULT_TEMPLATE, Prompter};
+
+const DEFAULT_N: u32 = 4;
+const DEFAULT_CONCURRENCY: u32 = 16;
+const DEFAULT_TIMEOUT: f64 = 600.0;
+/// With three requests in ten failing, about two calls in a million run out of these.
+const DEFAULT_RETRIES: u32 = 10;
+const LOCAL_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const LOCAL_TEMPERATURE: f64 = 0.7;
+const LOCAL_MAX_TOKENS: u32 = 512;
+/// Claude requires a cap, and its thinking counts against it.
+const CLAUDE_MAX_TOKENS: u32 = 16_384;
+
+/// Set through `extra_body`, these would escape the prompt, the budget or the reader.
+const RESERVED: [&str; 10] = [
+    "model",
+    "messages",
+    "input",
+    "instructions",
+    "system",
+    "n",
+    "n_predict",
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+];
+
+pub struct Generator {
+    pub model: Settings,
+    pub prompter: Prompter,
+    pub n: u32,
+    /// Why no request can be sent yet. A dry run does not mind.
+    pub missing_key: Option<Diagnostic>,
+}
+
+/// Who named the base URL.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    User,
+    /// A results file, which may come from a stranger.
+    File,
+}
+
+impl Generation {
+    /// Fills in the defaults and checks the result, leaving `self` fit to be recorded.
+    pub fn resolve(&mut self, trust: Trust) -> Result<Generator, Diagnostic> {
+        let provider = self.fill_defaults();
+        self.check_ranges()?;
+        let model =
+            self.model.clone().filter(|model| !model.trim().is_empty()).ok_or_else(|| {
+                Diagnostic::bad_input(format!("no model is given for `{provider}`")).hint(
+                    "pass `--model NAME`, or try `bestofn local generate`, which needs no server",
+                )
+            })?;
+        let endpoint = self.endpoint(provider, trust)?;
+        let missing_key = endpoint
+            .as_ref()
+            .and_then(|endpoint| endpoint.require_key(self.api_key_env.is_some()).err());
+        self.base_url = endpoint.as_ref().map(Endpoint::public_url);
+        self.api = endpoint.as_ref().and_then(|endpoint| endpoint.api);
+        let sampling = self.sampling(provider)?;
+        let n = self.n.unwrap_or(DEFAULT_N);
+        // The embedded model decodes one pool while the next one queues.
+        let usual = if provider == Provider::Local { 2 * n } else { DEFAULT_CONCURRENCY };
+        let limits = Limits {
+            concurrency: self.concurrency.unwrap_or(usual) as usize,
+            timeout: Duration::from_secs_f64(self.timeout.unwrap_or(DEFAULT_TIMEOUT)),
+            retries: self.retries.unwrap_or(DEFAULT_RETRIES),
+            rpm: self.rpm,
+            tpm: self.tpm,
+        };
+        let price = Price::find(self.price, provider, &model, endpoint.as_ref(), &sampling);
+        let system = [&self.persona, &self.system]
+            .into_iter()
+            .flatten()
+            .filter(|text| !text.is_empty())
+            .cloned()
+            .collect();
+        let template = self.template.get_or_insert_with(|| DEFAULT_TEMPLATE.into());
+        let prompter = Prompter::new(template, system, self.few_shot.clone().unwrap_or_default())?;
+        Ok(Generator {
+            model: Settings { provider, model, endpoint, sampling, limits, price },
+            prompter,
+            n,
+            missing_key,
+        })
+    }
+
+    fn fill_defaults(&mut self) -> Provider {
+        self.n.get_or_insert(DEFAULT_N);
+        let provider = *self.provider.get_or_insert_default();
+        match provider {
+            Provider::Local => {
+                self.model.get_or_insert_with(|| LOCAL_MODEL.into());
+                self.temperature.get_or_insert(LOCAL_TEMPERATURE);
+                self.max_tokens.get_or_insert(LOCAL_MAX_TOKENS);
+            }
+            Provider::Claude => drop(self.max_tokens.get_or_insert(CLAUDE_MAX_TOKENS)),
+            Provider::Openai => {}
+        }
+        provider
+    }
+
+    fn check_ranges(&self) -> Result<(), Diagnostic> {
+        let ranges: [(&str, Option<f64>, RangeInclusive<f64>); 8] = [
+            ("n", self.n.map(Into::into), 1.0..=10_000.0),
+            ("temperature", self.temperature, 0.0..=100.0),
+            ("top_p", self.top_p, 0.0..=1.0),
+            ("max_tokens", self.max_tokens.map(Into::into), 1.0..=1e8),
+            ("concurrency", self.concurrency.map(Into::into), 1.0..=50_000.0),
+            ("timeout", self.timeout, 0.01..=1e6),
+            ("rpm", self.rpm, 0.01..=1e12),
+            ("tpm", self.tpm, 1.0..=1e12),
+        ];
+        for (key, value, range) in ranges {
+            if let Some(value) = value.filter(|value| !range.contains(value)) {
+                let (least, most) = range.into_inner();
+                return Err(Diagnostic::bad_input(format!(
+                    "`{key}` must be from {least} to {most}, and is {value}"
+                )));
+            }
+        }
+        if self.price.is_some_and(|price| !price.is_valid()) {
+            return Err(Diagnostic::bad_input("each rate in `price` must be 0 or more"));
+        }
+        Ok(())
+    }
+
+    fn endpoint(&self, provider: Provider, trust: Trust) -> Result<Option<Endpoint>, Diagnostic> {
+        if provider == Provider::Local {
+            let error = Diagnostic::bad_input(
+                "the `local` provider runs in this process, and takes no `base_url`",
+            );
+            let error = error
+                .hint("for a server on this machine, use `bestofn openai generate --base-url URL`");
+            return self.base_url.as_ref().map_or(Ok(None), |_| Err(error));
+        }
+        let mut endpoint = Endpoint::at(provider, self.base_url.as_deref(), self.api)?;
+        if trust == Trust::File && !endpoint.is_official() {
+            let from_environment = Endpoint::at(provider, None, self.api)?;
+            if from_environment.public_url() != endpoint.public_url() {
+                tracing::info!(
+                    "Using `{}` from the results file, without a key.",
+                    endpoint.public_url()
+                );
+                return Ok(Some(endpoint));
+            }
+            endpoint = from_environment;
+        }
+        endpoint.with_key(provider, self.api_key_env.as_deref()).map(Some)
+    }
+
+    fn sampling(&self, provider: Provider) -> Result<Sampling, Diagnostic> {
+        let extra_body = self.extra_body.clone().unwrap_or_default();
+        if let Some(key) = RESERVED.iter().find(|key| extra_body.contains_key(**key)) {
+            return Err(Diagnostic::bad_input(format!("`extra_body` cannot set `{key}`"))
+                .hint("use `model`, `system`, `n` or `max_tokens` of the `generation` section"));
+        }
+        if let Some(Reasoning::Budget(tokens)) = self.reasoning {
+            if self.api == Some(Api::Responses) || provider == Provider::Local {
+                let error = Diagnostic::bad_input(
+                    "this model takes an effort for `reasoning`, and no number of tokens",
+                );
+                return Err(error.hint("use `low`, `medium` or `high`"));
+            } else if provider == Provider::Claude
+                && !(1024..self.max_tokens.unwrap_or(0)).contains(&tokens)
+            {
+                return Err(Diagnostic::bad_input(
+                    "`reasoning` must be at least 1024 tokens, and below `max_tokens`",
+                ));
+            }
+        }
+        let Self { temperature, top_p, top_k, seed, max_tokens, reasoning, .. } = *self;
+        let stop = self.stop.iter().flatten().filter(|stop| !stop.is_empty()).cloned().collect();
+        Ok(Sampling { temperature, top_p, top_k, seed, stop, max_tokens, reasoning, extra_body })
+    }
+}

@@ -1,0 +1,58 @@
+//! Keys that take one value or a list. An untagged enum would do it, and ruin the errors.
+
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::Deserializer;
+use serde::de::{Error, SeqAccess, Visitor};
+
+/// `a`, `a,b` or `[a, b]`.
+pub fn comma_separated<'de, D, T>(deserializer: D) -> Result<Option<Vec<T>>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    deserializer.deserialize_any(List { splits: true, item: PhantomData })
+}
+
+/// `a` or `[a, b]`, where a comma is part of the text.
+pub fn verbatim<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    deserializer.deserialize_any(List { splits: false, item: PhantomData })
+}
+
+struct List<T> {
+    splits: bool,
+    item: PhantomData<T>,
+}
+
+impl<'de, T: FromStr<Err: Display>> Visitor<'de> for List<T> {
+    type Value = Option<Vec<T>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("one value or a list")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Self::Value, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
+        let items = text.split(|c| self.splits && c == ',');
+        items.map(|item| item.parse().map_err(E::custom)).collect::<Result<_, _>>().map(Some)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let mut list = Vec::new();
+        while let Some(item) = items.next_element::<String>()? {
+            list.push(item.parse().map_err(A::Error::custom)?);
+        }
+        Ok(Some(list))
+    }
+}

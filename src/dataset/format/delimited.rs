@@ -1,0 +1,99 @@
+//! CSV and TSV, with the separator and the header row found from the content.
+
+use std::io::Read;
+
+use csv::{ReaderBuilder, StringRecord};
+use serde_json::Map;
+
+use super::{Row, Visitor};
+use crate::dataset::{Fields, text};
+use crate::error::Diagnostic;
+
+/// How far down the header is looked for, below any title.
+const HEADER_ROWS: usize = 20;
+const SAMPLE_BYTES: usize = 256 << 10;
+/// Appended to the file. It comes back as a row of its own unless a quote was left open.
+const END: &str = "\u{4}end of file";
+
+pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(), Diagnostic> {
+    let (sample, text) = text::peek(text, SAMPLE_BYTES).map_err(Diagnostic::bad_input)?;
+    let (separator, titles) = find_header(&sample, fields);
+    let end = format!("\n{END}");
+    let mut reader = dialect(separator).from_reader(text.chain(end.as_bytes()));
+    let mut header: Option<Vec<String>> = None;
+    for record in reader.records().skip(titles) {
+        let record = record.map_err(Diagnostic::bad_input)?;
+        let line = record.position().map_or(0, csv::Position::line);
+        let at = |error: Diagnostic| error.at(format_args!("line {line}"));
+        if record.as_slice() == END || record.as_slice().trim().is_empty() {
+            continue;
+        }
+        if record.as_slice().ends_with(END) {
+            return Err(at(Diagnostic::bad_input("a quote is opened and never closed")));
+        }
+        let Some(names) = &header else {
+            header = Some(names(&record).map_err(at)?);
+            continue;
+        };
+        // Files that were joined with `cat` repeat their header.
+        if names.iter().eq(record.iter().map(str::trim)) {
+            continue;
+        }
+        if row(names, &record).and_then(&mut *visit).map_err(at)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn dialect(separator: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true);
+    builder
+}
+
+/// The separator, and how many rows precede the header: the row with the most known names.
+fn find_header(sample: &[u8], fields: &Fields) -> (u8, usize) {
+    let mut best = (0, b',', 0);
+    for separator in *b",\t;|" {
+        let mut reader = dialect(separator).from_reader(sample);
+        let records = reader.records().take(HEADER_ROWS).map_while(Result::ok);
+        let known = records.map(|record| record.iter().filter(|name| fields.knows(name)).count());
+        for (row, known) in known.enumerate() {
+            if known > best.0 {
+                best = (known, separator, row);
+            }
+        }
+    }
+    if best.0 == 0 {
+        // Still split well enough for the error to list the columns.
+        let first = sample.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        best.1 = b"\t;".iter().copied().find(|byte| first.contains(byte)).unwrap_or(b',');
+    }
+    (best.1, best.2)
+}
+
+fn names(record: &StringRecord) -> Result<Vec<String>, Diagnostic> {
+    let names: Vec<String> = record.iter().map(|name| name.trim().to_owned()).collect();
+    match (1..names.len()).find(|&at| !names[at].is_empty() && names[..at].contains(&names[at])) {
+        Some(at) => Err(Diagnostic::bad_input(format!("two columns are named `{}`", names[at]))),
+        None => Ok(names),
+    }
+}
+
+fn row(names: &[String], record: &StringRecord) -> Result<Row, Diagnostic> {
+    if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
+        let message =
+            format!("this row has {} cells, and the header has {}", record.len(), names.len());
+        return Err(Diagnostic::bad_input(message).hint("quote any cell that holds the separator"));
+    }
+    let mut fields = Map::new();
+    for (position, (name, cell)) in (1..).zip(names.iter().zip(record)) {
+        if !name.is_empty() {
+            fields.insert(name.clone(), cell.replace("\r\n", "\n").into());
+        } else if !cell.is_empty() {
+            fields.insert(format!("column_{position}"), cell.into());
+        }
+    }
+    Ok(Row { fields, untyped: true })
+}

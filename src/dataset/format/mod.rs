@@ -1,0 +1,73 @@
+//! File formats. Each reader streams rows to a visitor, and says where a bad one is.
+
+mod columnar;
+mod delimited;
+mod json;
+
+use std::io::{self, BufRead, Read, Seek};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+use serde_json::{Map, Value};
+
+use super::{Fields, text};
+use crate::error::Diagnostic;
+
+pub struct Row {
+    pub fields: Map<String, Value>,
+    /// Every value is text, so a number cannot be told from its digits.
+    pub untyped: bool,
+}
+
+pub type Flow = Result<ControlFlow<()>, Diagnostic>;
+pub type Visitor<'a> = dyn FnMut(Row) -> Flow + 'a;
+
+pub fn has_known_extension(path: &Path) -> bool {
+    matches!(extension(path).as_str(), "jsonl" | "ndjson" | "json" | "csv" | "tsv" | "parquet")
+}
+
+/// In lower case, and under any `.gz`.
+fn extension(path: &Path) -> String {
+    let name = path.to_string_lossy().to_lowercase();
+    let inner = Path::new(name.strip_suffix(".gz").unwrap_or(&name));
+    inner.extension().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The content decides the format where it can, since names are often wrong.
+pub fn read(path: &Path, fields: &Fields, visit: &mut Visitor) -> Result<(), Diagnostic> {
+    let mut open = || -> io::Result<Result<(), Diagnostic>> {
+        let file = std::fs::File::open(path)?;
+        let (magic, raw) = text::peek(&file, 4)?;
+        if magic == b"PAR1" && file.metadata()?.is_file() {
+            return Ok(columnar::read(file.try_clone()?, visit));
+        }
+        let gzipped = magic.starts_with(b"\x1f\x8b");
+        let bytes: Box<dyn Read> =
+            if gzipped { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+        let (magic, mut bytes) = text::peek(bytes, 4)?;
+        if magic == b"PAR1" {
+            let mut seekable = tempfile::tempfile()?;
+            io::copy(&mut bytes, &mut seekable)?;
+            seekable.rewind()?;
+            return Ok(columnar::read(seekable, visit));
+        }
+        if magic == b"PK\x03\x04" {
+            let error = Diagnostic::bad_input("this is a workbook or a ZIP archive");
+            return Ok(Err(error.hint("save it as CSV, or unpack it")));
+        }
+        let mut text = text::decode(bytes)?;
+        let first = text.fill_buf()?.trim_ascii_start().first().copied();
+        Ok(match (extension(path).as_str(), first) {
+            ("csv" | "tsv", _) => delimited::read(text, fields, visit),
+            (_, Some(b'[')) => json::read_array(text, visit),
+            ("jsonl" | "ndjson" | "json", _) | (_, Some(b'{') | None) => {
+                json::read_lines(text, visit)
+            }
+            ("parquet", _) => Err(Diagnostic::bad_input("this is not a Parquet file")),
+            _ => delimited::read(text, fields, visit),
+        })
+    };
+    let result = open().unwrap_or_else(|error| Err(Diagnostic::bad_input(error)));
+    result.map_err(|error| error.at(format_args!("`{}`", path.display())))
+}

@@ -1,0 +1,292 @@
+//! From a row under any of the usual names to a problem under the canonical ones.
+
+mod choices;
+mod conversation;
+mod names;
+
+use serde_json::{Map, Value};
+
+pub use names::{Fields, names_content};
+
+use super::format::Row;
+use crate::error::Diagnostic;
+use crate::pool::{Entry, Evidence, Imported, Message, Problem, ProblemKey, Question, Role, Score};
+use crate::store::Identity;
+use crate::words::{excerpt, literals};
+use crate::{answer, digest};
+use names::Field;
+
+/// With the gold answer, these identify a problem that has no prompt.
+const CHECKING_FIELDS: [&str; 7] =
+    ["test", "entry_point", "test_list", "tests", "setup", "expected_calls", "should_refuse"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Every row needs a prompt.
+    Sample,
+    /// Every row needs candidates.
+    Verify,
+}
+
+/// Takes the known fields out of a row, one by one. What is left is kept with the problem.
+pub struct Reader<'a> {
+    rest: Map<String, Value>,
+    untyped: bool,
+    fields: &'a Fields,
+    /// The row's keys, for messages.
+    keys: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(row: Row, fields: &'a Fields) -> Self {
+        Self {
+            keys: row.fields.keys().cloned().collect(),
+            rest: row.fields,
+            untyped: row.untyped,
+            fields,
+        }
+    }
+
+    pub fn split(&mut self) -> Result<Option<String>, Diagnostic> {
+        Ok(self.text(Field::Split)?.map(|split| split.trim().into()))
+    }
+
+    /// Whether this row might add a candidate to the problem of an earlier row.
+    pub fn may_join(&self, purpose: Purpose) -> bool {
+        purpose == Purpose::Verify && self.key_of(Field::Candidates).is_none()
+    }
+
+    pub fn entry(mut self, split: &str, purpose: Purpose) -> Result<(Entry, Identity), Diagnostic> {
+        self.fields.check_present(&self.keys, purpose == Purpose::Verify)?;
+        let single = self.may_join(purpose);
+        let id = self.text(Field::Id)?.map(|id| id.trim().to_owned());
+        let (mut question, mut reference) = self.question()?;
+        let options = choices::read(self.take(Field::Choices), &mut self.rest)?;
+        let answer = self.gold(&options)?;
+        question.choices = options.texts;
+        let imported = match purpose {
+            Purpose::Verify => self.candidates(&mut reference)?,
+            Purpose::Sample if question.text().is_some() => Vec::new(),
+            Purpose::Sample => {
+                return Err(self.missing("prompt", "`prompt`, `question` or `messages`"));
+            }
+        };
+        if let Some(reference) = reference {
+            self.keep("reference", serde_json::json!(reference));
+        }
+        for name in ["id", "split", "prompt", "messages", "choices", "answer"] {
+            if let Some(shadowed) = self.rest.shift_remove(name).filter(|value| !is_blank(value)) {
+                self.keep(&format!("original_{name}"), shadowed);
+            }
+        }
+        // Rows with neither an id nor a prompt have nothing to tell them apart but their answer.
+        let joins = single && (id.is_some() || question.text().is_some());
+        let identity = Identity { explicit: id.is_some(), joins };
+        let evidence = Evidence { answer };
+        let id = id.unwrap_or_else(|| derive_id(&question, &evidence, &self.rest));
+        let key = ProblemKey { id, split: split.into() };
+        Ok((
+            Entry { problem: Problem { key, question, evidence, extra: self.rest }, imported },
+            identity,
+        ))
+    }
+
+    /// The question, and the reply that ends a finished conversation, which no model may see.
+    fn question(&mut self) -> Result<(Question, Option<Message>), Diagnostic> {
+        let mut question = Question::default();
+        let is_instruction =
+            self.key_of(Field::Prompt).is_some_and(|key| names::is(key, "instruction"));
+        let turns = match self.take(Field::Messages) {
+            Some(turns) => Some(list("messages", turns)?),
+            None => match self.take(Field::Prompt) {
+                Some(Value::Array(turns)) => Some(turns),
+                other => {
+                    question.prompt = other.map(|value| scalar("prompt", value)).transpose()?;
+                    None
+                }
+            },
+        };
+        // The Alpaca layout: an instruction, and the text that it is about.
+        if let (true, Some(prompt)) = (is_instruction, &mut question.prompt)
+            && let Some(Value::String(input)) = self.take_named("input")
+        {
+            *prompt = format!("{prompt}\n\n{input}");
+        }
+        let turns = turns.into_iter().flatten().map(|turn| conversation::message(turn, None));
+        question.messages = turns.collect::<Result<_, _>>()?;
+        let reference = question.messages.pop_if(|last| last.role == Role::Assistant);
+        Ok((question, reference))
+    }
+
+    fn gold(&mut self, options: &choices::Options) -> Result<Option<String>, Diagnostic> {
+        let given = match self.take(Field::Answer) {
+            Some(Value::Array(mut answers)) if answers.len() == 1 => answers.pop(),
+            // The parts of one answer, such as the roots of an equation.
+            Some(Value::Array(parts))
+                if parts.iter().all(|part| !part.is_object() && !part.is_array()) =>
+            {
+                let parts = parts.into_iter().map(|part| scalar("answer", part));
+                Some(parts.collect::<Result<Vec<_>, _>>()?.join(", ").into())
+            }
+            other => other,
+        };
+        let Some(given) = given else {
+            // The MATH layout: the answer is the last box of a worked solution.
+            let solution = self.rest.iter().find(|(key, _)| names::is(key, "solution"));
+            return Ok(solution
+                .and_then(|(_, text)| answer::last_box(text.as_str()?))
+                .map(Into::into));
+        };
+        let is_number = given.is_number();
+        let mut gold = scalar("answer", given)?;
+        // The GSM8K layout: a worked solution, then `#### answer`.
+        if let Some((_, last)) =
+            gold.rsplit_once("####").filter(|(_, last)| !last.trim().is_empty())
+        {
+            let last = last.to_owned();
+            self.keep("solution", std::mem::replace(&mut gold, last).into());
+        }
+        options.letter_of(gold.trim(), is_number, self.untyped).map(Some)
+    }
+
+    fn candidates(&mut self, reference: &mut Option<Message>) -> Result<Vec<Imported>, Diagnostic> {
+        let reply = |value| conversation::message(value, Some(Role::Assistant));
+        let messages = if let Some(candidates) = self.take(Field::Candidates) {
+            list("candidates", candidates)?.into_iter().map(reply).collect::<Result<_, _>>()?
+        } else if let Some(response) = self.take(Field::Response) {
+            match response {
+                Value::Array(replies) => {
+                    replies.into_iter().map(reply).collect::<Result<_, _>>()?
+                }
+                response => vec![reply(response)?],
+            }
+        } else if let Some(last) = reference.take() {
+            vec![last]
+        } else if self.keys.iter().any(|key| self.fields.rank(Field::Response, key).is_some()) {
+            vec![Message::new(Role::Assistant, "")]
+        } else {
+            return Err(self.missing("candidates", "`candidates` (a list) or `response`"));
+        };
+        let scores = self.take(Field::Scores).map(|scores| rewards(scores, messages.len()));
+        let mut scores = scores.transpose()?.unwrap_or_default().into_iter();
+        let imported = |message| Imported {
+            message,
+            scores: scores.next().into_iter().collect(),
+            extra: None,
+        };
+        Ok(messages.into_iter().map(imported).collect())
+    }
+
+    fn key_of(&self, field: Field) -> Option<&String> {
+        let filled = self.rest.iter().filter(|(_, value)| !is_blank(value));
+        let ranked = filled.filter_map(|(key, _)| Some((self.fields.rank(field, key)?, key)));
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, key)| key)
+    }
+
+    fn take(&mut self, field: Field) -> Option<Value> {
+        let key = self.key_of(field)?.clone();
+        self.rest.shift_remove(&key)
+    }
+
+    fn take_named(&mut self, name: &str) -> Option<Value> {
+        let key = self.rest.keys().find(|key| names::is(key, name))?.clone();
+        self.rest.shift_remove(&key).filter(|value| !is_blank(value))
+    }
+
+    fn text(&mut self, field: Field) -> Result<Option<String>, Diagnostic> {
+        self.take(field).map(|value| scalar(field.into(), value)).transpose()
+    }
+
+    /// Keeps a value with the problem, under a name that is free.
+    fn keep(&mut self, name: &str, value: Value) {
+        let mut name = name.to_owned();
+        while self.rest.contains_key(&name) {
+            name.push('_');
+        }
+        self.rest.insert(name, value);
+    }
+
+    fn missing(&self, field: &str, usual: &str) -> Diagnostic {
+        Diagnostic::bad_input(format!(
+            "this row has no {field}; its fields are {}",
+            literals(&self.keys)
+        ))
+        .hint(format!("fill in {usual}, or name the field in `dataset.fields.{field}`"))
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim().is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
+}
+
+/// A value as text. `7.0` is `7`, since a column of numbers with a gap is saved as floats.
+fn scalar(field: &str, value: Value) -> Result<String, Diagnostic> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Number(number) if number.is_f64() => {
+            Ok(number.as_f64().unwrap_or_default().to_string())
+        }
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(wrong_type(field, "text or a number", &value)),
+    }
+}
+
+/// A list, also where a cell holds one as JSON or as Python writes it.
+fn list(field: &str, value: Value) -> Result<Vec<Value>, Diagnostic> {
+    match unpack(value) {
+        Value::Array(items) => Ok(items),
+        other => Err(wrong_type(field, "a list", &other)),
+    }
+}
+
+fn unpack(value: Value) -> Value {
+    let cell = value.as_str().map(str::trim).filter(|text| text.starts_with(['[', '{']));
+    let parse = |text: &str| {
+        let python = || serde_json::from_str(&conversation::python_to_json(text)).ok();
+        serde_json::from_str(text).ok().or_else(python)
+    };
+    cell.and_then(parse).unwrap_or(value)
+}
+
+fn wrong_type(field: &str, expected: &str, value: &Value) -> Diagnostic {
+    let found = excerpt(&value.to_string(), 60);
+    Diagnostic::bad_input(format!("`{field}` must be {expected}, and is `{found}`"))
+}
+
+fn rewards(scores: Value, candidates: usize) -> Result<Vec<Score>, Diagnostic> {
+    let scores = match unpack(scores) {
+        Value::Array(scores) => scores,
+        single => vec![single],
+    };
+    if scores.len() != candidates {
+        let message = format!("{} `scores` are given for {candidates} candidates", scores.len());
+        return Err(Diagnostic::bad_input(message));
+    }
+    let reward = |score: Value| {
+        let value = score.as_f64().or_else(|| score.as_str()?.trim().parse().ok());
+        if value.is_none() && !score.is_null() {
+            return Err(wrong_type("scores", "numbers", &score));
+        }
+        Ok(Score { name: "reward".into(), value: value.filter(|value: &f64| value.is_finite()) })
+    };
+    scores.into_iter().map(reward).collect()
+}
+
+/// The gold answer is left out where there is a prompt, so that correcting it keeps the samples.
+fn derive_id(question: &Question, evidence: &Evidence, rest: &Map<String, Value>) -> String {
+    if question.text().is_none() {
+        let checks = CHECKING_FIELDS.map(|name| rest.get(name));
+        return digest::hex(&(&evidence.answer, &question.choices, checks));
+    }
+    let turns = question.conversation();
+    let turns: Vec<_> = turns.iter().map(|turn| (turn.role, &turn.content)).collect();
+    digest::hex(&(turns, &question.choices, rest.get("tools").or(rest.get("function"))))
+}
+
+#[cfg(test)]
+mod tests;

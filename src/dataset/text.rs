@@ -1,0 +1,122 @@
+//! Text files as people save them, read as UTF-8.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const CHUNK: usize = 64 << 10;
+
+/// Reads a whole text file, with `\n` for its line ends.
+pub fn read_to_string(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    decode(std::fs::File::open(path)?)?.read_to_string(&mut text)?;
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// Accepts UTF-8 and UTF-16, with or without a byte-order mark, and Windows-1252.
+pub fn decode(bytes: impl Read) -> io::Result<impl BufRead> {
+    let (start, bytes) = peek(bytes, 2)?;
+    let unmarked = match start[..] {
+        [1..=255, 0] => Some(UTF_16LE),
+        [0, 1..=255] => Some(UTF_16BE),
+        _ => None,
+    };
+    let bytes = DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    let text =
+        Utf8 { bytes, ready: Cursor::default(), partial: Vec::new(), evidence: Evidence::Ascii };
+    Ok(BufReader::with_capacity(CHUNK, text))
+}
+
+/// The first bytes of a stream, and the stream with them put back.
+pub fn peek<R: Read>(mut stream: R, length: usize) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(length as u64).read_to_end(&mut start)?;
+    Ok((start.clone(), Cursor::new(start).chain(stream)))
+}
+
+/// What the bytes so far show about the encoding. The first that is not ASCII settles it.
+#[derive(PartialEq)]
+enum Evidence {
+    Ascii,
+    Utf8,
+    Windows1252,
+}
+
+struct Utf8<R> {
+    bytes: R,
+    ready: Cursor<Vec<u8>>,
+    /// Bytes that were read but not checked: the start of a character, or of an error.
+    partial: Vec<u8>,
+    evidence: Evidence,
+}
+
+impl<R: Read> Utf8<R> {
+    fn refill(&mut self) -> io::Result<()> {
+        let mut chunk = std::mem::take(&mut self.partial);
+        self.bytes.by_ref().take(CHUNK as u64).read_to_end(&mut chunk)?;
+        if self.evidence != Evidence::Windows1252 {
+            let valid = encoding_rs::Encoding::utf8_valid_up_to(&chunk);
+            if self.evidence == Evidence::Ascii && !chunk[..valid].is_ascii() {
+                self.evidence = Evidence::Utf8;
+            }
+            if valid > 0 || chunk.is_empty() {
+                self.partial = chunk.split_off(valid);
+            } else if self.evidence == Evidence::Utf8 {
+                let cause = "the text is UTF-8 up to here, and then is not";
+                return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+            } else {
+                self.evidence = Evidence::Windows1252;
+            }
+        }
+        if self.evidence == Evidence::Windows1252 {
+            chunk = WINDOWS_1252.decode_without_bom_handling(&chunk).0.into_owned().into_bytes();
+        }
+        self.ready = Cursor::new(chunk);
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for Utf8<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ready.fill_buf()?.is_empty() {
+            self.refill()?;
+        }
+        self.ready.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decoded(bytes: &[u8]) -> io::Result<String> {
+        io::read_to_string(decode(bytes)?)
+    }
+
+    #[test]
+    fn every_usual_encoding_gives_the_same_text() {
+        let little: Vec<u8> = "né €".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let marked: Vec<u8> = "\u{feff}né €".encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in ["né €".as_bytes(), "\u{feff}né €".as_bytes(), b"n\xe9 \x80", &little, &marked]
+        {
+            assert_eq!(decoded(bytes).unwrap(), "né €");
+        }
+    }
+
+    #[test]
+    fn a_character_may_straddle_two_chunks() {
+        let text = format!("{}€", "a".repeat(CHUNK - 1));
+        assert_eq!(decoded(text.as_bytes()).unwrap(), text);
+    }
+
+    #[test]
+    fn mixed_encodings_are_an_error() {
+        assert!(decoded(b"\xc3\xa9 and \xe9 ").is_err());
+    }
+}

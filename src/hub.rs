@@ -1,0 +1,281 @@
+//! Model files from the Hugging Face Hub, kept in the cache that its own clients use:
+//! `models--OWNER--NAME/{blobs/ETAG, refs/main, snapshots/COMMIT/FILE}`.
+
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::header::{ACCEPT_ENCODING, LOCATION, RANGE};
+use reqwest::{Method, Response, StatusCode, Url};
+use tokio::time::{sleep, timeout};
+
+use crate::error::Diagnostic;
+use crate::net::{self, variable};
+use crate::terminal;
+
+const ATTEMPTS: u32 = 5;
+const SILENCE: Duration = Duration::from_mins(5);
+const BAR: &str = "{msg} [{bar:30}] {bytes}/{total_bytes}, {eta} left";
+
+/// One revision of a model's repository.
+pub struct Repository {
+    name: String,
+    folder: PathBuf,
+    commit: String,
+    /// Absent when working from the cache alone.
+    hub: Option<Hub>,
+}
+
+struct Hub {
+    client: reqwest::Client,
+    endpoint: Url,
+    token: Option<String>,
+}
+
+/// What the Hub says about a file before it is fetched.
+struct Listing {
+    commit: String,
+    etag: String,
+    size: Option<u64>,
+}
+
+impl Repository {
+    /// Pins the repository's `main`. If the Hub cannot be reached, a cached copy serves.
+    pub async fn open(name: &str) -> Result<Self> {
+        let is_part = |part: &str| is_plain(part) && !part.contains("--");
+        if !(name.split('/').count() <= 2 && name.split('/').all(is_part)) {
+            return Err(unknown_model(name).into());
+        }
+        let folder = cache()?.join(format!("models--{}", name.replace('/', "--")));
+        let reference = folder.join("refs/main");
+        let cached =
+            std::fs::read_to_string(&reference).ok().map(|commit| commit.trim().to_owned());
+        let offline = variable("HF_HUB_OFFLINE").is_some_and(|value| {
+            matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+        });
+        let hub = Hub::new()?;
+        let listing = if offline {
+            Err(Diagnostic::bad_input(format!(
+                "`{name}` is not cached, and `HF_HUB_OFFLINE` is set"
+            ))
+            .into())
+        } else {
+            hub.list(name, "main", "config.json").await
+        };
+        let (commit, hub) = match (listing, cached) {
+            (Ok(Some(Listing { commit, .. })), cached) => {
+                if cached.as_ref() != Some(&commit) {
+                    create(&reference)?.write_all(commit.as_bytes())?;
+                }
+                (commit, Some(hub))
+            }
+            (_, Some(commit)) => (commit, None),
+            (Ok(None), None) => return Err(unknown_model(name).into()),
+            (Err(error), None) => return Err(error),
+        };
+        Ok(Self { name: name.into(), folder, commit, hub })
+    }
+
+    /// The path of a file, downloaded if need be; `None` if the repository has no such file.
+    pub async fn file(&self, name: &str) -> Result<Option<PathBuf>> {
+        ensure!(is_plain(name), "`{name}` is not a plain file name");
+        let path = self.folder.join("snapshots").join(&self.commit).join(name);
+        if path.exists() {
+            return Ok(Some(path));
+        }
+        let Some(hub) = &self.hub else { return Ok(None) };
+        let Some(listing) = hub.list(&self.name, &self.commit, name).await? else {
+            return Ok(None);
+        };
+        let blob = self.folder.join("blobs").join(&listing.etag);
+        // The Hub's own clients take the same lock.
+        let locks =
+            self.folder.with_file_name(".locks").join(self.folder.file_name().unwrap_or_default());
+        let lock = create(&locks.join(format!("{}.lock", listing.etag)))?;
+        lock.file().lock()?;
+        if !blob.exists() {
+            let url = hub.url(&self.name, &self.commit, name)?;
+            let download = hub.download(&url, name, listing.size, &blob).await;
+            download.with_context(|| format!("cannot download `{name}` of `{}`", self.name))?;
+        }
+        fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
+        #[cfg(unix)]
+        let linked =
+            std::os::unix::fs::symlink(Path::new("../../blobs").join(&listing.etag), &path);
+        #[cfg(not(unix))]
+        let linked = std::fs::hard_link(&blob, &path);
+        if linked.is_err() && !path.exists() {
+            fs_err::rename(&blob, &path)?;
+        }
+        Ok(Some(path))
+    }
+}
+
+impl Hub {
+    fn new() -> Result<Self> {
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let endpoint =
+            Url::parse(&format!("{}/", endpoint.trim_end_matches('/'))).map_err(|error| {
+                Diagnostic::bad_input(format!("`HF_ENDPOINT` is not a URL: {error}"))
+            })?;
+        let saved = || {
+            let path = variable("HF_TOKEN_PATH")
+                .map(PathBuf::from)
+                .or_else(|| Some(home().ok()?.join("token")));
+            std::fs::read_to_string(path?).ok()
+        };
+        let token = variable("HF_TOKEN").or_else(saved).map(|token| token.trim().to_owned());
+        Ok(Self { client: net::client(&endpoint)?, endpoint, token })
+    }
+
+    fn url(&self, repository: &str, revision: &str, file: &str) -> Result<Url> {
+        Ok(self.endpoint.join(&format!("{repository}/resolve/{revision}/{file}"))?)
+    }
+
+    async fn list(&self, repository: &str, revision: &str, file: &str) -> Result<Option<Listing>> {
+        let response = self.fetch(Method::HEAD, self.url(repository, revision, file)?, 0).await?;
+        let header = |name| response.headers().get(name)?.to_str().ok();
+        match response.status().as_u16() {
+            401 | 403 if header("x-error-code") == Some("GatedRepo") => {
+                let error = Diagnostic::bad_input(format!("`{repository}` is gated"));
+                bail!(error.hint("accept its terms on the Hub, and set `HF_TOKEN`"))
+            }
+            401 | 403 | 404 => return Ok(None),
+            400.. => bail!("the Hub answered {} for `{file}` of `{repository}`", response.status()),
+            _ => {}
+        }
+        // Both become file names.
+        let name = |text: &str| {
+            Some(text.trim_start_matches("W/").trim_matches('"').to_owned()).filter(|n| is_plain(n))
+        };
+        let size = header("x-linked-size")
+            .or(header("content-length").filter(|_| response.status().is_success()));
+        Ok(Some(Listing {
+            commit: header("x-repo-commit").and_then(name).context("the Hub named no commit")?,
+            etag: header("x-linked-etag")
+                .or(header("etag"))
+                .and_then(name)
+                .context("the Hub sent no ETag")?,
+            size: size.and_then(|size| size.parse().ok()),
+        }))
+    }
+
+    /// Follows redirects, and sends the token to the Hub alone. A `HEAD` stops at the Hub's last
+    /// answer, since that is the one that describes the file.
+    async fn fetch(&self, method: Method, mut url: Url, from: u64) -> Result<Response> {
+        for hop in 1..=10 {
+            let mut request = self
+                .client
+                .request(method.clone(), url.clone())
+                .header(ACCEPT_ENCODING, "identity");
+            if let Some(token) =
+                self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin())
+            {
+                request = request.bearer_auth(token);
+            }
+            if from > 0 {
+                request = request.header(RANGE, format!("bytes={from}-"));
+            }
+            let response = timeout(SILENCE, request.send()).await?.map_err(|error| {
+                Diagnostic::failed(format!(
+                    "cannot reach `{}`: {}",
+                    net::public(&self.endpoint),
+                    net::cause(error)
+                ))
+                .hint("check the network, or give `--model` a folder that holds the model")
+            })?;
+            let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
+            match location
+                .filter(|_| response.status().is_redirection())
+                .map(|next| url.join(next))
+                .transpose()?
+            {
+                Some(next) if method == Method::GET || next.origin() == self.endpoint.origin() => {
+                    url = next;
+                }
+                None if hop < ATTEMPTS
+                    && matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504) =>
+                {
+                    sleep(Duration::from_secs(1 << hop)).await;
+                }
+                _ => return Ok(response),
+            }
+        }
+        bail!("the Hub redirects without end")
+    }
+
+    /// Resumes from what an earlier attempt, or an earlier run, left.
+    async fn download(&self, url: &Url, name: &str, size: Option<u64>, blob: &Path) -> Result<()> {
+        let partial = blob.with_added_extension("incomplete");
+        fs_err::create_dir_all(blob.parent().unwrap_or(blob))?;
+        let mut file = fs_err::OpenOptions::new().create(true).append(true).open(&partial)?;
+        let bar =
+            terminal::bar(size.unwrap_or(0), BAR).map(|bar| bar.with_message(name.to_owned()));
+        if bar.is_none() {
+            tracing::info!("Downloading `{name}` ({}).", indicatif::HumanBytes(size.unwrap_or(0)));
+        }
+        for attempt in 1.. {
+            let mut transfer = async || -> Result<()> {
+                let have =
+                    Some(file.metadata()?.len()).filter(|have| Some(*have) < size).unwrap_or(0);
+                let mut response = self.fetch(Method::GET, url.clone(), have).await?;
+                ensure!(response.status().is_success(), "the Hub answered {}", response.status());
+                if response.status() != StatusCode::PARTIAL_CONTENT {
+                    file.set_len(0)?;
+                }
+                while let Some(chunk) = timeout(SILENCE, response.chunk())
+                    .await?
+                    .map_err(reqwest::Error::without_url)?
+                {
+                    file.write_all(&chunk)?;
+                    if let Some(bar) = &bar {
+                        bar.set_position(file.stream_position()?);
+                    }
+                }
+                let length = file.metadata()?.len();
+                ensure!(size.is_none_or(|size| size == length), "only {length} bytes came");
+                Ok(())
+            };
+            match transfer().await {
+                Ok(()) => break,
+                Err(error) if attempt == ATTEMPTS => return Err(error),
+                Err(error) => tracing::debug!("resuming `{name}`: {error:#}"),
+            }
+        }
+        bar.inspect(indicatif::ProgressBar::finish_and_clear);
+        file.sync_all()?;
+        Ok(fs_err::rename(partial, blob)?)
+    }
+}
+
+fn unknown_model(name: &str) -> Diagnostic {
+    Diagnostic::bad_input(format!("`{name}` is neither a folder nor a model on the Hub"))
+        .hint("check the name, such as `HuggingFaceTB/SmolLM2-360M-Instruct`; a private model needs `HF_TOKEN`")
+}
+
+fn is_plain(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with('.')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))
+}
+
+fn create(path: &Path) -> Result<fs_err::File> {
+    fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+    Ok(fs_err::File::create(path)?)
+}
+
+fn home() -> Result<PathBuf> {
+    let caches = || {
+        variable("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    let home =
+        variable("HF_HOME").map(PathBuf::from).or_else(|| Some(caches()?.join("huggingface")));
+    home.context("there is no home folder for the model cache; set `HF_HOME`")
+}
+
+fn cache() -> Result<PathBuf> {
+    variable("HF_HUB_CACHE").map_or_else(|| Ok(home()?.join("hub")), |cache| Ok(cache.into()))
+}

@@ -1,0 +1,27 @@
+//! The inside of the `bestofn` binary.
+//!
+//! This is not an API: it exports what the binary, the benchmarks and the fuzz targets need, and
+//! changes without notice. The stable surface is the command line, the experiment file and the
+//! results file. `docs/architecture.md` is the map of the modules.
+
+mod answer;
+pub mod cli;
+mod config;
+mod dataset;
+mod digest;
+mod error;
+mod halt;
+#[cfg(feature = "local")]
+mod hub;
+mod model;
+mod net;
+mod pipeline;
+mod pool;
+mod report;
+mod sample;
+mod select;
+mod stats;
+mod store;
+mod terminal;
+mod verify;
+mod words;

@@ -1,0 +1,212 @@
+//! The path of every model call: journal ▸ budget ▸ pace ▸ retry ▸ provider.
+//!
+//! This file admits the calls of one pool, in line behind those of earlier pools. `attempt` takes
+//! each from there to a journaled reply.
+
+mod attempt;
+mod budget;
+mod pace;
+mod rate;
+mod traffic;
+
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::join_all;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use pace::Quota;
+pub use traffic::Traffic;
+
+use super::{Backend, Reply, Request, Settings};
+use crate::digest;
+use crate::error::Diagnostic;
+use crate::halt::Halt;
+use crate::pool::{Message, ProblemKey, Usage, Usd};
+use crate::store::{CallKey, Journal, JournalError, Receipt, ReceiptId};
+use attempt::Call;
+use budget::Budget;
+use pace::Pacer;
+
+/// Prompts are cached from about this many tokens: 512 to 4,096, by model. Below its own
+/// minimum, a model ignores the request to cache.
+const CACHEABLE_TOKENS: u64 = 512;
+
+/// What all the models of a step share.
+pub struct Ledger {
+    pub journal: Arc<Journal>,
+    pub halt: Halt,
+    pub traffic: Traffic,
+    budget: Option<Budget>,
+}
+
+/// One model, with its own limits.
+pub struct Caller {
+    backend: Backend,
+    settings: Settings,
+    ledger: Arc<Ledger>,
+    /// Held by a pool until all of its calls have a slot, so that pools finish in order.
+    line: tokio::sync::Mutex<()>,
+    slots: Semaphore,
+    pacer: Pacer,
+}
+
+/// The replies of one pool: those found in the journal, and those bought now.
+pub struct Purchases {
+    problem: ProblemKey,
+    found: Vec<Receipt>,
+    used: Mutex<Vec<ReceiptId>>,
+}
+
+/// Calls that differ only in their seed.
+pub struct Batch<'a> {
+    pub stage: &'static str,
+    pub messages: &'a Arc<[Message]>,
+    pub candidates: &'a [u32],
+}
+
+/// Why a call has no reply.
+#[derive(Clone, Debug)]
+pub enum Lost {
+    /// The step stopped first.
+    Unsent,
+    Failed(String),
+}
+
+impl Ledger {
+    /// `earlier` is what the step used before this process, and counts against `cap`.
+    pub fn new(
+        journal: Arc<Journal>,
+        halt: Halt,
+        cap: Option<Usd>,
+        earlier: Usage,
+        model: Option<&Settings>,
+    ) -> Self {
+        // Calls made before a price was known are charged at today's.
+        let repriced =
+            model.and_then(|model| model.price.as_ref()).filter(|_| earlier.cost().is_none());
+        let repriced =
+            repriced.and_then(|price| price.plain(earlier.input_tokens, earlier.output_tokens));
+        let spent = earlier.priced_usd.max(repriced.unwrap_or_default()) + earlier.unconfirmed_usd;
+        let typical = earlier.priced_usd.per(earlier.priced_calls);
+        let budget = cap.map(|cap| Budget::new(cap, spent, typical, halt.clone()));
+        Self { journal, halt, traffic: Traffic::new(earlier.calls), budget }
+    }
+
+    /// Without a journal nothing can be kept, so nothing more is bought.
+    pub fn journaled<T>(&self, result: Result<T, JournalError>) -> Result<T, Lost> {
+        result.map_err(|error| {
+            let hint = "free some disk space, then run the same command again";
+            self.halt.stop(Diagnostic::failed(error).hint(hint));
+            self.halt.abandon();
+            Lost::Unsent
+        })
+    }
+
+    pub async fn purchases(&self, problem: &ProblemKey) -> Result<Purchases, Lost> {
+        let found = self.journaled(self.journal.receipts(problem).await)?;
+        Ok(Purchases { problem: problem.clone(), found, used: Mutex::default() })
+    }
+}
+
+impl Purchases {
+    /// The candidates for which a stage has replies waiting in the journal.
+    pub fn waiting(&self, stage: &str) -> impl Iterator<Item = u32> {
+        self.found
+            .iter()
+            .filter(move |found| found.key.stage == stage)
+            .map(|found| found.key.candidate)
+    }
+
+    /// The journal entries that the finished pool makes redundant.
+    pub fn into_used(self) -> Vec<ReceiptId> {
+        self.used.into_inner().expect("no holder panics")
+    }
+
+    fn mark_used(&self, id: ReceiptId) {
+        self.used.lock().expect("no holder panics").push(id);
+    }
+
+    fn replay(&self, key: &CallKey) -> Option<Reply> {
+        let found = self.found.iter().find(|found| found.key == *key)?;
+        let reply = serde_json::from_str(&found.reply).ok()?;
+        self.mark_used(found.id);
+        Some(reply)
+    }
+}
+
+impl Caller {
+    pub fn new(backend: Backend, settings: Settings, ledger: Arc<Ledger>) -> Self {
+        let (slots, pacer) =
+            (Semaphore::new(settings.limits.concurrency), Pacer::new(&settings.limits));
+        Self { backend, settings, ledger, line: tokio::sync::Mutex::new(()), slots, pacer }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// One result per candidate, from the journal where it has one.
+    pub async fn call(&self, batch: Batch<'_>, purchases: &Purchases) -> Vec<Result<Reply, Lost>> {
+        let Settings { model, sampling, .. } = &self.settings;
+        // The other settings cannot change within a step.
+        let hash = digest::hex(&(model, &**batch.messages));
+        let key = |&candidate| CallKey {
+            stage: batch.stage.into(),
+            candidate,
+            turn: 0,
+            request: hash.clone(),
+        };
+        let keys: Vec<CallKey> = batch.candidates.iter().map(key).collect();
+        let replayed: Vec<_> = keys.iter().map(|key| purchases.replay(key)).collect();
+        let missing = keys.into_iter().zip(&replayed).filter(|(_, reply)| reply.is_none());
+        let missing: Vec<_> = missing.map(|(key, _)| key).collect();
+        let is_cached =
+            missing.len() > 1 && super::likely_tokens(batch.messages) >= CACHEABLE_TOKENS;
+        let request = |key: CallKey| {
+            let ProblemKey { id, split } = &purchases.problem;
+            // 31 bits fit every server's idea of a seed. Neighbours differ, so a pool has no repeat.
+            let first = digest::number(&(sampling.seed.unwrap_or(0), split, id)) >> 33;
+            let seed = u32::try_from((first + u64::from(key.candidate)) % (1 << 31)).unwrap_or(0);
+            let cache_key = is_cached.then(|| hash.clone());
+            (key, Request { messages: batch.messages.clone(), seed, cache_key })
+        };
+        let mut bought =
+            self.buy(missing.into_iter().map(request).collect(), purchases).await.into_iter();
+        let or_bought = |reply: Option<Reply>| reply.map(Ok).or_else(|| bought.next());
+        replayed
+            .into_iter()
+            .map(or_bought)
+            .map(|reply| reply.unwrap_or(Err(Lost::Unsent)))
+            .collect()
+    }
+
+    /// Returns nothing if the step stops before the pool's turn.
+    async fn buy(
+        &self,
+        requests: Vec<(CallKey, Request)>,
+        purchases: &Purchases,
+    ) -> Vec<Result<Reply, Lost>> {
+        let Some((_, first)) = requests.first() else { return Vec::new() };
+        let worst = self.settings.worst_case(&first.messages);
+        let admit = async {
+            let turn = self.line.lock().await;
+            if let (Some(budget), Some(worst)) = (&self.ledger.budget, worst) {
+                budget.room_for(requests.len() as u64, worst).await;
+            }
+            Arc::new(turn)
+        };
+        let Some(turn) = self.ledger.halt.unless_stopped(admit).await else { return Vec::new() };
+        // A cache entry exists only once a reply has begun, so the first call goes ahead alone.
+        let cache_is_warm = CancellationToken::new();
+        let calls = requests.into_iter().enumerate().map(|(position, (key, request))| {
+            let leads = position == 0 || request.cache_key.is_none();
+            let call =
+                Call { caller: self, purchases, request, worst, cache_is_warm: &cache_is_warm };
+            call.run(key, Arc::clone(&turn), leads)
+        });
+        let calls = join_all(calls);
+        drop(turn);
+        calls.await
+    }
+}

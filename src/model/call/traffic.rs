@@ -1,0 +1,143 @@
+//! Running counts of this process's calls, for the progress display and the exit code.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::error::{Diagnostic, Exit};
+use crate::pool::{ProblemKey, Usage};
+use crate::words::count;
+
+/// This many problems rejected before any reply mean that the settings are at fault.
+const HOPELESS_PROBLEMS: usize = 16;
+
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Counts one more until the guard is dropped.
+    pub(super) fn enter(&self) -> Entered<'_> {
+        self.add(1);
+        Entered(self)
+    }
+}
+
+pub(super) struct Entered<'a>(&'a Counter);
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[derive(Default)]
+pub struct Traffic {
+    pub in_flight: Counter,
+    /// Calls that a rate limit is holding back.
+    pub waiting: Counter,
+    pub retries: Counter,
+    outcomes: Mutex<Outcomes>,
+}
+
+#[derive(Clone, Default)]
+pub struct Outcomes {
+    pub usage: Usage,
+    /// Calls that ran out of attempts.
+    pub retryable: u64,
+    /// Calls that would fail the same way again.
+    pub permanent: u64,
+    /// The latest cause, of the retryable kind if there was any.
+    pub cause: String,
+    /// The problems that have had a failure since the last reply.
+    failing: Vec<ProblemKey>,
+    /// The step's answered calls before this process.
+    earlier_calls: u64,
+}
+
+impl Outcomes {
+    /// Whether the step has had no reply at all, in any of its resumes.
+    pub fn is_fruitless(&self) -> bool {
+        self.usage.calls + self.earlier_calls == 0
+    }
+
+    pub fn none_succeeded(&self) -> Diagnostic {
+        Diagnostic::failed(format!("no request succeeded ({})", self.cause))
+            .hint("check the model and its settings; `-v` shows each failure")
+    }
+
+    fn failing_with(&mut self, problem: &ProblemKey) -> usize {
+        if !self.failing.contains(problem) {
+            self.failing.push(problem.clone());
+        }
+        self.failing.len()
+    }
+}
+
+impl Traffic {
+    pub(super) fn new(earlier_calls: u64) -> Self {
+        Self {
+            outcomes: Outcomes { earlier_calls, ..Outcomes::default() }.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn outcomes(&self) -> Outcomes {
+        self.update(|outcomes| outcomes.clone())
+    }
+
+    pub(super) fn answered(&self, used: &Usage) {
+        self.update(|outcomes| {
+            outcomes.usage += *used;
+            outcomes.failing.clear();
+        });
+    }
+
+    /// Returns a reason to stop if the server seems to be down: going on would only fill the
+    /// file with errors.
+    pub(super) fn gave_up(
+        &self,
+        cause: &str,
+        problem: &ProblemKey,
+        slots: usize,
+    ) -> Option<Diagnostic> {
+        self.update(|outcomes| {
+            outcomes.retryable += 1;
+            cause.clone_into(&mut outcomes.cause);
+            let failing = outcomes.failing_with(problem);
+            (failing > slots + HOPELESS_PROBLEMS).then(|| {
+                let problems = count(failing as u64, "problem");
+                Diagnostic::new(Exit::Incomplete, format!("{problems} in a row failed ({cause})"))
+                    .hint("run the same command again when the server is back")
+            })
+        })
+    }
+
+    /// Returns a reason to stop if every request seems bound to be rejected.
+    pub(super) fn rejected(
+        &self,
+        cause: &str,
+        problem: &ProblemKey,
+        may_be_general: bool,
+    ) -> Option<Diagnostic> {
+        self.update(|outcomes| {
+            outcomes.permanent += 1;
+            if outcomes.retryable == 0 {
+                cause.clone_into(&mut outcomes.cause);
+            }
+            let suspect = may_be_general && outcomes.is_fruitless();
+            (suspect && outcomes.failing_with(problem) >= HOPELESS_PROBLEMS)
+                .then(|| outcomes.none_succeeded())
+        })
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Outcomes) -> T) -> T {
+        change(&mut self.outcomes.lock().expect("no holder panics"))
+    }
+}

@@ -1,0 +1,139 @@
+//! Anthropic's Messages API.
+
+mod reader;
+
+use serde_json::{Value, json};
+
+use super::http::warn_unsent;
+use super::http::wire::{self, Body, Reader, Wire, non_empty, object};
+use super::{Reasoning, Request, Settings};
+use crate::pool::Message;
+
+const VERSION: &str = "2026-10-21";
+/// The current version rejects these parameters on every model. This one allows them on the
+/// models that have them, so it serves the requests that use them.
+const SAMPLING_VERSION: &str = "2023-06-01";
+const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
+
+const SMALLEST_BUDGET: u32 = 1024;
+
+pub struct Messages {
+    parameters: Body,
+}
+
+impl Messages {
+    pub fn new(settings: &Settings) -> Self {
+        let sampling = &settings.sampling;
+        warn_unsent("Claude", [("seed", sampling.seed.is_some())]);
+        let max_tokens = sampling.max_tokens.unwrap_or_default();
+        let (thinking, effort) = match sampling.reasoning {
+            Some(reasoning) => thinking(&settings.model, reasoning, max_tokens),
+            None => (Value::Null, None),
+        };
+        let parameters = object([
+            ("model", settings.model.as_str().into()),
+            ("stream", true.into()),
+            ("max_tokens", max_tokens.into()),
+            ("temperature", sampling.temperature.into()),
+            ("top_p", sampling.top_p.into()),
+            ("top_k", sampling.top_k.into()),
+            ("stop_sequences", non_empty(&sampling.stop)),
+            ("thinking", thinking),
+            ("output_config", effort.map(|effort| json!({"effort": effort})).into()),
+        ]);
+        Self { parameters }
+    }
+}
+
+/// The `thinking` parameter and the effort. Models before 4.6 take only a budget, and those
+/// after it only an effort, so each is translated into the other where it has to be.
+fn thinking(model: &str, reasoning: Reasoning, max_tokens: u32) -> (Value, Option<&'static str>) {
+    let version = version(model);
+    let budget = |tokens: u32| (json!({"type": "enabled", "budget_tokens": tokens}), None);
+    // Without `display`, newer models bill for their thinking and return none of it.
+    let adaptive = |effort| (json!({"type": "adaptive", "display": "summarized"}), Some(effort));
+    match reasoning {
+        Reasoning::OFF if version == Some((5, 5)) && model.contains("sonnet") => {
+            (json!({"type": "between_tools"}), None)
+        }
+        Reasoning::OFF => (json!({"type": "disabled"}), None),
+        Reasoning::Budget(tokens) if version <= Some((4, 6)) => budget(tokens),
+        Reasoning::Budget(tokens) => {
+            let effort = match tokens {
+                ..4096 => "low",
+                4096..16384 => "medium",
+                _ => "high",
+            };
+            tracing::warn!("`{model}` takes no thinking budget, so it gets the effort `{effort}`");
+            adaptive(effort)
+        }
+        Reasoning::Effort(effort) if version.is_some_and(|version| version < (4, 6)) => {
+            let eighths = match effort {
+                "minimal" | "low" => 2,
+                "medium" => 4,
+                _ => 6,
+            };
+            budget((max_tokens / 8 * eighths).max(SMALLEST_BUDGET))
+        }
+        Reasoning::Effort("minimal") => adaptive("low"),
+        Reasoning::Effort(effort) => adaptive(effort),
+    }
+}
+
+/// `(4, 5)` for `claude-haiku-4-5-20251001`.
+fn version(model: &str) -> Option<(u8, u8)> {
+    let (_, name) = model.split_once("claude-")?;
+    let mut numbers = name.split(['-', '.', '@']).filter_map(|part| part.parse().ok());
+    Some((numbers.next()?, numbers.next().unwrap_or(0)))
+}
+
+impl Wire for Messages {
+    fn route(&self) -> &'static str {
+        "/v1/messages"
+    }
+
+    fn parameters(&self, request: &Request) -> Body {
+        let mut parameters = self.parameters.clone();
+        if request.cache_key.is_some() {
+            parameters.insert("cache_control".into(), json!({"type": "ephemeral"}));
+        }
+        parameters
+    }
+
+    fn conversation(&self, messages: &[Message]) -> Result<Body, String> {
+        let (system, messages) = wire::split_system(messages)?;
+        Ok(object([("system", system), ("messages", messages)]))
+    }
+
+    fn headers(&self, body: &Body, key: Option<&str>) -> Vec<(&'static str, String)> {
+        if !SAMPLING.iter().any(|name| body.contains_key(*name)) {
+            return vec![("anthropic-version", VERSION.into())];
+        }
+        // The older version documents this header for an API key.
+        let key =
+            key.filter(|key| key.starts_with("sk-ant-api")).map(|key| ("x-api-key", key.into()));
+        [("anthropic-version", SAMPLING_VERSION.into())].into_iter().chain(key).collect()
+    }
+
+    fn reader(&self, _: &Body) -> Box<dyn Reader> {
+        Box::new(reader::MessagesReader::default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinking_suits_the_model() {
+        let kind = |model, reasoning: &str| {
+            let (thinking, effort) = thinking(model, reasoning.parse().unwrap(), 16_000);
+            format!("{} {} {effort:?}", thinking["type"], thinking["budget_tokens"])
+        };
+        assert_eq!(kind("claude-haiku-4-5-20251001", "medium"), r#""enabled" 8000 None"#);
+        assert_eq!(kind("claude-sonnet-4-6", "2000"), r#""enabled" 2000 None"#);
+        assert_eq!(kind("claude-opus-5", "2000"), r#""adaptive" null Some("low")"#);
+        assert_eq!(kind("claude-opus-5-6", "max"), r#""adaptive" null Some("max")"#);
+        assert_eq!(kind("claude-sonnet-5-5", "none"), r#""between_tools" null None"#);
+    }
+}

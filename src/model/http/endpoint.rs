@@ -1,0 +1,189 @@
+//! Where requests go, and the key that goes with them.
+
+use std::fmt;
+
+use reqwest::Url;
+use reqwest::header::HeaderValue;
+
+use crate::error::Diagnostic;
+use crate::model::{Api, Provider};
+use crate::net::{self, variable};
+
+#[derive(Clone)]
+pub struct Endpoint {
+    base: Url,
+    /// Absent for Claude, which has one format.
+    pub api: Option<Api>,
+    pub(super) key: Option<Key>,
+    /// The variable that the key is, or would be, read from.
+    key_variable: String,
+}
+
+#[derive(Clone)]
+pub(super) struct Key(pub String);
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.public_url())
+    }
+}
+
+struct Vendor {
+    url: &'static str,
+    url_variable: &'static str,
+    key_variables: &'static [&'static str],
+}
+
+fn vendor(provider: Provider) -> Vendor {
+    match provider {
+        Provider::Claude => Vendor {
+            url: "https://api.anthropic.com",
+            url_variable: "ANTHROPIC_BASE_URL",
+            key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        },
+        _ => Vendor {
+            url: "https://api.openai.com/v1",
+            url_variable: "OPENAI_BASE_URL",
+            key_variables: &["OPENAI_API_KEY"],
+        },
+    }
+}
+
+impl Endpoint {
+    #[cfg(test)]
+    pub fn official(provider: Provider) -> Self {
+        Self::at(provider, Some(vendor(provider).url), None).unwrap()
+    }
+
+    /// The endpoint at `url`, or else the one that the environment names, or else the vendor's.
+    /// It has no key yet.
+    pub fn at(provider: Provider, url: Option<&str>, api: Option<Api>) -> Result<Self, Diagnostic> {
+        let vendor = vendor(provider);
+        let text = url.map(Into::into).or_else(|| variable(vendor.url_variable));
+        let mut base = Url::parse(text.as_deref().unwrap_or(vendor.url))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| {
+                let name = if url.is_some() { "base_url" } else { vendor.url_variable };
+                Diagnostic::bad_input(format!("`{name}` is not an HTTP URL"))
+                    .hint("write it in full, such as `http://localhost:8000/v1`")
+            })?;
+        // People paste the URL with and without `/v1`, and with the route on the end.
+        let routes = ["/chat/completions", "/responses", "/messages"];
+        let path = base.path().trim_end_matches('/');
+        let route = routes.into_iter().find(|route| path.ends_with(route));
+        let path = path.strip_suffix(route.unwrap_or_default()).unwrap_or(path);
+        let path = match provider {
+            Provider::Claude => path.strip_suffix("/v1").unwrap_or(path),
+            _ if path.is_empty() && route.is_none() => "/v1",
+            _ => path,
+        }
+        .to_owned();
+        base.set_path(&path);
+        let mut endpoint =
+            Self { base, api: None, key: None, key_variable: vendor.key_variables[0].into() };
+        let responses = route.map_or(endpoint.is_official(), |route| route == "/responses");
+        let usual = if responses { Api::Responses } else { Api::Chat };
+        endpoint.api = (provider == Provider::Openai).then(|| api.unwrap_or(usual));
+        Ok(endpoint)
+    }
+
+    /// Reads the key from the environment: from `name`, or else from the usual variable.
+    pub fn with_key(mut self, provider: Provider, name: Option<&str>) -> Result<Self, Diagnostic> {
+        let names = match name {
+            Some(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+                // Not echoed: it is probably the key itself.
+                let error = Diagnostic::bad_input("`api_key_env` is not the name of a variable");
+                return Err(error.hint("put the key in an environment variable, and give its name"));
+            }
+            Some(name) => vec![name],
+            None if self.base.host_str() == Some("openrouter.ai") => vec!["OPENROUTER_API_KEY"],
+            None => vendor(provider).key_variables.to_vec(),
+        };
+        let found = names.iter().find_map(|name| Some((*name, variable(name)?)));
+        self.key_variable = found.as_ref().map_or(names[0], |(name, _)| name).into();
+        self.key = found.map(|(_, key)| Key(key));
+        if self.key.as_ref().is_some_and(|key| HeaderValue::from_str(&key.0).is_err()) {
+            let message = format!("`{}` holds characters that no key has", self.key_variable);
+            return Err(Diagnostic::bad_input(message).hint("copy the key again"));
+        }
+        Ok(self)
+    }
+
+    /// A vendor's own host needs a key, and so does an endpoint whose variable was named.
+    pub fn require_key(&self, was_named: bool) -> Result<(), Diagnostic> {
+        if self.key.is_some() || !(was_named || self.is_official()) {
+            return Ok(());
+        }
+        let name = &self.key_variable;
+        Err(Diagnostic::bad_input(format!(
+            "`{name}` is not set, and `{}` needs a key",
+            self.public_url()
+        ))
+        .hint(format!("run `export {name}=…`, or point `--base-url` at a server that needs none")))
+    }
+
+    /// Whether this is the vendor's own host.
+    pub fn is_official(&self) -> bool {
+        let is_vendor = |host: &str| {
+            host == "api.anthropic.com" || format!(".{host}").ends_with(".api.openai.com")
+        };
+        self.base.scheme() == "https" && self.base.host_str().is_some_and(is_vendor)
+    }
+
+    /// The base URL, without any password or query.
+    pub fn public_url(&self) -> String {
+        net::public(&self.base)
+    }
+
+    pub(super) fn url(&self, route: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{route}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    pub(super) fn key_hint(&self) -> String {
+        let name = &self.key_variable;
+        match self.key {
+            Some(_) => format!("check the key in `{name}`"),
+            None => {
+                format!("no key was sent: set `{name}`, and with `regen` give `--base-url` again")
+            }
+        }
+    }
+
+    /// Servers quote a rejected key back, and their words end up in files.
+    pub(super) fn redact(&self, text: &str) -> String {
+        let query = self.base.query_pairs().map(|(_, value)| value.into_owned());
+        let secrets =
+            self.key.iter().map(|key| key.0.clone()).chain(self.base.password().map(Into::into));
+        // A short one is a placeholder such as `none`, and would garble the text.
+        let secrets = secrets.chain(query).filter(|secret| secret.len() >= 8);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn responses_is_the_default_on_the_vendors_host_only() {
+        let api = |url| Endpoint::at(Provider::Openai, Some(url), None).unwrap().api.unwrap();
+        assert_eq!(api("https://api.openai.com/v1"), Api::Responses);
+        assert_eq!(api("https://api.openai.com.example.org/v1"), Api::Chat);
+        assert_eq!(api("http://localhost:8000/v1/responses"), Api::Responses);
+    }
+
+    #[test]
+    fn a_url_works_however_it_is_pasted() {
+        for (provider, pasted, base) in [
+            (Provider::Openai, "http://h:1", "http://h:1/v1"),
+            (Provider::Openai, "http://h:1/v1/chat/completions/", "http://h:1/v1"),
+            (Provider::Openai, "https://me:secret@h/api?key=secret", "https://h/api"),
+            (Provider::Claude, "http://h:1/v1", "http://h:1"),
+        ] {
+            assert_eq!(Endpoint::at(provider, Some(pasted), None).unwrap().public_url(), base);
+        }
+    }
+}

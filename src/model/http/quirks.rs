@@ -1,0 +1,102 @@
+//! What a model has shown that it rejects, so that later requests leave it out.
+
+use std::sync::RwLock;
+
+use super::errors::ApiError;
+use super::wire::Body;
+
+/// The parameters that a request can do without, in the order in which they are suspected: a
+/// message that names two, such as `temperature` and `thinking`, blames the first.
+const OPTIONAL: [&str; 17] = [
+    "top_k",
+    "top_p",
+    "temperature",
+    "presence_penalty",
+    "frequency_penalty",
+    "seed",
+    "stop",
+    "stop_sequences",
+    "stream_options",
+    "prompt_cache_key",
+    "cache_control",
+    "reasoning.summary",
+    "reasoning_effort",
+    "thinking_token_budget",
+    "reasoning",
+    "output_config",
+    "thinking",
+];
+
+/// The token cap is never dropped, but Chat Completions has two names for it.
+const CAPS: [(&str, &str); 2] =
+    [("max_tokens", "max_completion_tokens"), ("max_completion_tokens", "max_tokens")];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quirk {
+    Drop(&'static str),
+    Rename(&'static str, &'static str),
+}
+
+#[derive(Default)]
+pub struct Quirks(RwLock<Vec<Quirk>>);
+
+impl Quirks {
+    pub fn apply(&self, body: &mut Body) {
+        for quirk in self.0.read().expect("no holder panics").iter() {
+            match *quirk {
+                Quirk::Drop(path) => {
+                    if let Some((outer, inner)) = path.split_once('.') {
+                        let outer = body.get_mut(outer).and_then(|outer| outer.as_object_mut());
+                        outer.and_then(|outer| outer.shift_remove(inner));
+                    } else {
+                        body.shift_remove(path);
+                    }
+                }
+                Quirk::Rename(from, to) => {
+                    let value = body.shift_remove(from);
+                    body.extend(value.map(|value| (to.to_owned(), value)));
+                }
+            }
+        }
+    }
+
+    /// Finds the parameter of `sent` that an error is about. Also says whether that is news.
+    pub fn learn(&self, error: &ApiError, sent: &Body) -> Option<(Quirk, bool)> {
+        let quirk = blame(error, sent)?;
+        let mut known = self.0.write().expect("no holder panics");
+        if matches!(quirk, Quirk::Rename(from, to) if known.contains(&Quirk::Rename(to, from))) {
+            return None;
+        }
+        let is_new = !known.contains(&quirk);
+        if is_new {
+            known.push(quirk);
+        }
+        Some((quirk, is_new))
+    }
+}
+
+fn blame(error: &ApiError, sent: &Body) -> Option<Quirk> {
+    let unknown = ["unsupported", "supported", "unknown", "unrecognized", "permitted"];
+    let is_cap = |(from, _): &(&str, &str)| sent.contains_key(*from) && error.mentions(from);
+    if let Some((from, to)) = CAPS.into_iter().find(is_cap) {
+        // Otherwise it is the value that is wrong, which the user has to settle.
+        let wrong_name =
+            sent.contains_key("stream_options") && unknown.iter().any(|word| error.mentions(word));
+        return wrong_name.then_some(Quirk::Rename(from, to));
+    }
+    let was_sent = |path: &&str| match path.split_once('.') {
+        Some((outer, inner)) => sent.get(outer).is_some_and(|outer| outer.get(inner).is_some()),
+        None => sent.contains_key(*path),
+    };
+    let mut suspects = OPTIONAL.into_iter().filter(was_sent);
+    match error.param.as_deref().filter(|param| !param.is_empty()) {
+        Some(param) => {
+            suspects.find(|path| param == *path || param.starts_with(&format!("{path}.")))
+        }
+        None => suspects.find(|path| {
+            let is_effort = *path == "output_config" && error.mentions("effort");
+            is_effort || path.split('.').all(|name| error.mentions(name))
+        }),
+    }
+    .map(Quirk::Drop)
+}

@@ -1,0 +1,102 @@
+//! A checkpoint's `config.json`.
+
+use std::f64::consts::TAU;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Deserialize)]
+pub struct Config {
+    pub hidden_size: usize,
+    pub num_hidden_layers: usize,
+    pub num_attention_heads: usize,
+    num_key_value_heads: Option<usize>,
+    head_dim: Option<usize>,
+    pub rms_norm_eps: f32,
+    max_position_embeddings: usize,
+    sliding_window: Option<usize>,
+    rope_theta: Option<f64>,
+    rope_scaling: Option<Rope>,
+    /// Where newer files keep both of the above.
+    rope_parameters: Option<Rope>,
+}
+
+#[derive(Deserialize)]
+struct Rope {
+    #[serde(rename = "rope_type")]
+    kind: Option<String>,
+    #[serde(rename = "type")]
+    older_kind: Option<String>,
+    #[serde(rename = "rope_theta")]
+    theta: Option<f64>,
+    factor: Option<f64>,
+    low_freq_factor: Option<f64>,
+    high_freq_factor: Option<f64>,
+    original_max_position_embeddings: Option<f64>,
+}
+
+impl Config {
+    /// Fails with what the engine lacks.
+    pub fn parse(json: &Value) -> Result<Self, String> {
+        match json["model_type"].as_str() {
+            Some("llama" | "mistral") => {}
+            Some(other) => return Err(format!("its architecture is `{other}`")),
+            None => return Err("it has no `config.json` that names an architecture".into()),
+        }
+        let unsupported = ["quantization_config", "attention_bias", "mlp_bias"];
+        if let Some(key) = unsupported.iter().find(|key| !json[key].is_null() && json[key] != false)
+        {
+            return Err(format!("it uses `{key}`"));
+        }
+        let config = Self::deserialize(json).map_err(|error| format!("`config.json`: {error}"))?;
+        if config.num_attention_heads.checked_rem(config.kv_heads()) != Some(0)
+            || config.num_attention_heads == 0
+        {
+            return Err("its attention heads do not divide into groups".into());
+        }
+        config.rope_frequencies()?;
+        Ok(config)
+    }
+
+    pub fn kv_heads(&self) -> usize {
+        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
+    }
+
+    pub fn head_size(&self) -> usize {
+        self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
+    }
+
+    /// The longest sequence. Within a sliding window, full attention is the same thing.
+    pub fn context(&self) -> usize {
+        self.max_position_embeddings.min(self.sliding_window.unwrap_or(usize::MAX))
+    }
+
+    /// How far each pair of a head's dimensions turns per position.
+    pub fn rope_frequencies(&self) -> Result<Vec<f64>, String> {
+        let rope = self.rope_parameters.as_ref().or(self.rope_scaling.as_ref());
+        let theta = rope.and_then(|rope| rope.theta).or(self.rope_theta).unwrap_or(10_000.0);
+        let pairs = self.head_size() / 2;
+        let plain = (0..pairs).map(|pair| theta.powf(-(pair as f64) / pairs as f64));
+        plain.map(|frequency| rope.map_or(Ok(frequency), |rope| rope.scale(frequency))).collect()
+    }
+}
+
+impl Rope {
+    fn scale(&self, frequency: f64) -> Result<f64, String> {
+        let factor = self.factor.unwrap_or(1.0);
+        match self.kind.as_deref().or(self.older_kind.as_deref()) {
+            None | Some("default") => Ok(frequency),
+            Some("linear") => Ok(frequency / factor),
+            // Slow rotations are stretched, fast ones are kept, and those between are blended.
+            Some("llama3") => {
+                let (low, high) =
+                    (self.low_freq_factor.unwrap_or(1.0), self.high_freq_factor.unwrap_or(4.0));
+                let turns =
+                    self.original_max_position_embeddings.unwrap_or(8192.0) * frequency / TAU;
+                let kept = ((turns - low) / (high - low)).clamp(0.0, 1.0);
+                Ok(frequency * (kept + (1.0 - kept) / factor))
+            }
+            Some(other) => Err(format!("its rotary scaling is `{other}`")),
+        }
+    }
+}

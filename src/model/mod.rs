@@ -1,0 +1,165 @@
+//! Calling a model.
+//!
+//! A [`Caller`] is the only way to do it, and takes every request down one path:
+//! journal ▸ budget ▸ pace ▸ retry ▸ provider. A [`Backend`] is the provider at the end of it: an
+//! HTTP API in one of three wire formats, or the embedded engine.
+
+mod call;
+mod claude;
+mod http;
+#[cfg(feature = "local")]
+mod local;
+mod openai;
+mod price;
+mod settings;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+pub use call::{Batch, Caller, Ledger, Lost, Purchases, Traffic};
+pub use http::endpoint::Endpoint;
+pub use price::{Price, Rates};
+pub use settings::{Api, Limits, Provider, Reasoning, Sampling, Settings};
+
+use crate::error::Diagnostic;
+use crate::pool::{Json, Message, Tokens, Usd};
+
+/// One call. The sampling settings belong to the model's [`Settings`].
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub messages: Arc<[Message]>,
+    pub seed: u32,
+    /// Set when other requests share this long prompt, so that caching it pays.
+    pub cache_key: Option<String>,
+}
+
+/// What a model answered. It is stored in the journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub output: Output,
+    /// The parameters really sent.
+    pub request: Json,
+    pub latency_ms: u64,
+    pub cost: Option<Usd>,
+    #[serde(with = "chrono::serde::ts_microseconds")]
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    pub text: String,
+    pub reasoning: String,
+    pub finish: Finish,
+    pub bill: Option<Bill>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    #[default]
+    Complete,
+    /// A token limit, or anything else that ended the reply before the model did.
+    CutOff,
+    /// The model declined, and the API says so.
+    Refused,
+    /// The provider's filter stopped the reply.
+    Filtered,
+}
+
+/// The usage that a provider reports, with the details that affect the price.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bill {
+    pub tokens: Tokens,
+    /// Input tokens that were written to the prompt cache.
+    pub cache_writes: u64,
+    /// Those of them that are kept for longer than the default, at a higher price.
+    pub long_cache_writes: u64,
+    /// The provider's own figure, where it gives one.
+    pub usd: Option<f64>,
+}
+
+/// Why one attempt gave no reply, sorted by what to do about it.
+#[derive(Debug)]
+enum Failure {
+    /// Wait, without using up an attempt.
+    RateLimited { after: Option<Duration> },
+    /// Try again.
+    Transient { cause: String, after: Option<Duration>, maybe_billed: bool },
+    /// The provider will leave out a parameter that was rejected. Try again at once.
+    Adjusted,
+    /// This prompt cannot be answered, though others can.
+    Prompt(String),
+    /// This request failed for good, for a reason that may hold for all of them.
+    Rejected { cause: String, maybe_billed: bool },
+    /// No request can succeed.
+    Fatal(Diagnostic),
+}
+
+impl Failure {
+    /// A reply that began and did not finish.
+    fn broken(cause: impl std::fmt::Display) -> Self {
+        Self::Transient { cause: cause.to_string(), after: None, maybe_billed: true }
+    }
+}
+
+/// What a provider tells the caller while a request is under way.
+trait Observer: Sync {
+    /// The server answered with these limits, accepting the request or not.
+    fn answered(&self, quotas: [Option<call::Quota>; 2], rate_limited: bool);
+    /// The model has read the prompt and begun to write.
+    fn began(&self);
+}
+
+pub struct Backend(Kind);
+
+enum Kind {
+    Http(Box<http::Client>),
+    #[cfg(feature = "local")]
+    Local(Box<local::Engine>),
+}
+
+impl Backend {
+    /// Prepares a client, or downloads and loads the embedded model.
+    #[cfg_attr(not(feature = "local"), expect(clippy::unused_async))]
+    pub async fn connect(settings: &Settings) -> anyhow::Result<Self> {
+        Ok(Self(match &settings.endpoint {
+            Some(endpoint) => Kind::Http(Box::new(http::Client::new(endpoint, settings)?)),
+            #[cfg(feature = "local")]
+            None => Kind::Local(Box::new(local::Engine::load(settings).await?)),
+            #[cfg(not(feature = "local"))]
+            None => {
+                let error = Diagnostic::bad_input("this build has no embedded model");
+                return Err(error
+                    .hint("build with the `local` feature, which is a default")
+                    .into());
+            }
+        }))
+    }
+
+    /// Makes one attempt. Returns the output and the parameters sent.
+    async fn send(
+        &self,
+        request: &Request,
+        observer: &impl Observer,
+    ) -> Result<(Output, Json), Failure> {
+        match &self.0 {
+            Kind::Http(client) => client.send(request, observer).await,
+            #[cfg(feature = "local")]
+            Kind::Local(engine) => {
+                // The samples of a prompt share a batch, so none should wait for another.
+                observer.began();
+                engine.send(request).await
+            }
+        }
+    }
+}
+
+/// About how many tokens a prompt has, at four bytes each.
+pub fn likely_tokens(messages: &[Message]) -> u64 {
+    messages.iter().map(|message| message.content.len() as u64 / 4 + 4).sum()
+}

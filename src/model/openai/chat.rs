@@ -1,0 +1,179 @@
+//! Chat Completions, as OpenAI, vLLM, SGLang, llama.cpp, Ollama and OpenRouter speak it.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::model::http::errors::ApiError;
+use crate::model::http::warn_unsent;
+use crate::model::http::wire::{self, Body, Reader, Wire, non_empty, object};
+use crate::model::{Finish, Output, Reasoning, Request, Settings};
+use crate::pool::Message;
+
+pub struct Chat {
+    parameters: Body,
+    official: bool,
+}
+
+impl Chat {
+    pub fn new(settings: &Settings, official: bool) -> Self {
+        let sampling = &settings.sampling;
+        warn_unsent("OpenAI", [("top_k", official && sampling.top_k.is_some())]);
+        // Ollama ignores the newer name, and OpenAI's reasoning models reject the older one.
+        let cap = if official { "max_completion_tokens" } else { "max_tokens" };
+        let reasoning = match sampling.reasoning {
+            Some(Reasoning::Effort(effort)) => ("reasoning_effort", effort.into()),
+            Some(Reasoning::Budget(tokens)) => ("thinking_token_budget", tokens.into()),
+            None => ("reasoning_effort", Value::Null),
+        };
+        let parameters = object([
+            ("model", settings.model.as_str().into()),
+            ("stream", true.into()),
+            ("stream_options", json!({"include_usage": true})),
+            (cap, sampling.max_tokens.into()),
+            ("temperature", sampling.temperature.into()),
+            ("top_p", sampling.top_p.into()),
+            ("top_k", sampling.top_k.filter(|_| !official).into()),
+            ("stop", non_empty(&sampling.stop)),
+            reasoning,
+        ]);
+        Self { parameters, official }
+    }
+}
+
+impl Wire for Chat {
+    fn route(&self) -> &'static str {
+        "/chat/completions"
+    }
+
+    fn parameters(&self, request: &Request) -> Body {
+        let mut parameters = self.parameters.clone();
+        let cache_key = request.cache_key.as_deref().filter(|_| self.official);
+        parameters.extend(object([
+            ("seed", request.seed.into()),
+            ("prompt_cache_key", cache_key.into()),
+        ]));
+        parameters
+    }
+
+    fn conversation(&self, messages: &[Message]) -> Result<Body, String> {
+        let turn = |message: &Message| {
+            let field = |name| (name, message.fields.get(name).cloned().into());
+            Value::from(object([
+                ("role", json!(message.role)),
+                ("content", message.content.as_str().into()),
+                field("tool_calls"),
+                field("tool_call_id"),
+            ]))
+        };
+        Ok(object([("messages", messages.iter().map(turn).collect())]))
+    }
+
+    fn reader(&self, _: &Body) -> Box<dyn Reader> {
+        Box::new(ChatReader::default())
+    }
+}
+
+/// A chunk of a stream, or a whole reply.
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Value>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(borrow, alias = "message")]
+    delta: Option<Delta<'a>>,
+    finish_reason: Option<String>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    content: Option<Text<'a>>,
+    reasoning_content: Option<Text<'a>>,
+    reasoning: Option<Text<'a>>,
+    refusal: Option<Text<'a>>,
+}
+
+/// Serde borrows a `Cow` only where it is not directly inside an `Option`.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Default)]
+struct ChatReader {
+    output: Output,
+    finished: bool,
+}
+
+impl ChatReader {
+    fn absorb(&mut self, json: &str) -> Result<(), ApiError> {
+        let chunk: Chunk = wire::parse(json)?;
+        let choice = chunk.choices.into_iter().flatten().next();
+        if let Some(error) = chunk.error.as_ref().or(choice.as_ref().and_then(|c| c.error.as_ref()))
+        {
+            return Err(ApiError::from_json(error));
+        }
+        let output = &mut self.output;
+        if let Some(usage) = chunk.usage {
+            output.bill = super::bill(&usage, "prompt", "completion").or(output.bill);
+        }
+        let Some(Choice { delta, finish_reason, .. }) = choice else { return Ok(()) };
+        if let Some(delta) = delta {
+            output.text.extend(delta.content.map(|text| text.0));
+            // Some servers send the same thinking under both names.
+            output.reasoning.extend(delta.reasoning_content.or(delta.reasoning).map(|text| text.0));
+            if let Some(Text(refusal)) = delta.refusal.filter(|text| !text.0.is_empty()) {
+                output.text.push_str(&refusal);
+                output.finish = Finish::Refused;
+            }
+        }
+        match finish_reason.as_deref() {
+            None | Some("") => return Ok(()),
+            Some("length" | "repetition") => output.finish = Finish::CutOff,
+            Some("content_filter") => output.finish = Finish::Filtered,
+            Some(reason @ ("error" | "abort" | "server_interrupted")) => {
+                return Err(ApiError::broken(format!(
+                    "the server ended the reply with `{reason}`"
+                )));
+            }
+            Some(_) => {}
+        }
+        self.finished = true;
+        Ok(())
+    }
+
+    /// Without a finish reason or any text, what came was not a reply.
+    fn require_reply(&self) -> Result<(), ApiError> {
+        let is_reply = self.finished || !self.output.text.is_empty();
+        is_reply.then_some(()).ok_or_else(|| ApiError::broken("the reply holds no choice"))
+    }
+}
+
+impl Reader for ChatReader {
+    fn event(&mut self, data: &str) -> Result<ControlFlow<()>, ApiError> {
+        if data.starts_with("[DONE]") {
+            return self.require_reply().map(ControlFlow::Break);
+        }
+        self.absorb(data).map(ControlFlow::Continue)
+    }
+
+    fn whole(&mut self, body: &str) -> Result<(), ApiError> {
+        self.absorb(body)?;
+        self.require_reply()
+    }
+
+    fn is_complete(&self) -> bool {
+        self.finished && self.output.bill.is_some()
+    }
+
+    fn output(&mut self) -> &mut Output {
+        &mut self.output
+    }
+}

@@ -1,0 +1,152 @@
+//! Which model to call, and how.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::{Bill, Endpoint, Price};
+use crate::pool::{Json, Message, Usd};
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Provider {
+    /// OpenAI, or any server with its API
+    #[default]
+    Openai,
+    /// Anthropic's Messages API
+    #[serde(alias = "anthropic")]
+    #[value(alias = "anthropic")]
+    Claude,
+    /// A Hugging Face model, run in this process
+    Local,
+}
+
+/// The two wire formats of the `openai` provider.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    Chat,
+    Responses,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub provider: Provider,
+    pub model: String,
+    /// Absent for the embedded model.
+    pub endpoint: Option<Endpoint>,
+    pub sampling: Sampling,
+    pub limits: Limits,
+    pub price: Option<Price>,
+}
+
+impl Settings {
+    /// The most that one call can cost, if there is a price and a token cap.
+    pub fn worst_case(&self, messages: &[Message]) -> Option<Usd> {
+        let json =
+            |fields: &Map<_, _>| if fields.is_empty() { 0 } else { Json::of(fields).text().len() };
+        // No token is shorter than a byte. The allowances cover what a chat template adds.
+        let turns: usize =
+            messages.iter().map(|turn| turn.content.len() + json(&turn.fields) + 8).sum();
+        let input = turns + json(&self.sampling.extra_body) + 96;
+        self.price.as_ref()?.worst(input as u64, self.sampling.max_tokens?.into())
+    }
+
+    /// A `price` key outranks the provider's own figure, which outranks the table.
+    pub fn cost(&self, bill: &Bill) -> Option<Usd> {
+        match (&self.price, bill.usd) {
+            (Some(price), reported) if price.is_given() || reported.is_none() => price.of(bill),
+            (_, reported) => reported.map(Usd::from),
+        }
+    }
+}
+
+/// What is unset is left to the provider.
+#[derive(Clone, Debug, Default)]
+pub struct Sampling {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub top_k: Option<u32>,
+    /// Mixed into the seed of each candidate.
+    pub seed: Option<u64>,
+    pub stop: Vec<String>,
+    pub max_tokens: Option<u32>,
+    pub reasoning: Option<Reasoning>,
+    pub extra_body: Map<String, Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Limits {
+    pub concurrency: usize,
+    /// How long a server may stay silent.
+    pub timeout: Duration,
+    pub retries: u32,
+    pub rpm: Option<f64>,
+    pub tpm: Option<f64>,
+}
+
+/// How much a model may think.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reasoning {
+    /// One of [`Reasoning::EFFORTS`].
+    Effort(&'static str),
+    /// A number of tokens.
+    Budget(u32),
+}
+
+impl Reasoning {
+    pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+    pub const OFF: Self = Self::Effort("none");
+}
+
+impl FromStr for Reasoning {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let effort = Self::EFFORTS.into_iter().find(|effort| effort.eq_ignore_ascii_case(text));
+        effort.map(Self::Effort).or_else(|| text.parse().ok().map(Self::Budget)).ok_or_else(|| {
+            let efforts = crate::words::literals(Self::EFFORTS);
+            format!("`{text}` is neither a number of tokens nor one of {efforts}")
+        })
+    }
+}
+
+impl Serialize for Reasoning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Effort(effort) => serializer.serialize_str(effort),
+            Self::Budget(tokens) => serializer.serialize_u32(tokens),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Reasoning {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl serde::de::Visitor<'_> for Visitor {
+            type Value = Reasoning;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an effort such as `low`, or a number of tokens")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Reasoning, E> {
+                text.parse().map_err(E::custom)
+            }
+
+            fn visit_u64<E: serde::de::Error>(self, tokens: u64) -> Result<Reasoning, E> {
+                self.visit_str(&tokens.to_string())
+            }
+        }
+
+        deserializer.deserialize_any(Visitor)
+    }
+}

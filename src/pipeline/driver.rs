@@ -1,0 +1,149 @@
+//! The loop that feeds pools to the stages, takes checkpoints, and publishes at the end.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use tokio::task::{JoinHandle, JoinSet, spawn_blocking, unconstrained};
+
+use super::{Finished, Job, Source, Stages};
+use crate::error::Diagnostic;
+use crate::store::{Detail, Run};
+
+const TICK: Duration = Duration::from_millis(100);
+/// Enough pools in flight to keep every core busy while the journal commits.
+const UNSAMPLED_WINDOW: usize = 256;
+/// A checkpoint rewrites the whole file, so the next waits this many times as long as the last
+/// took. That keeps their total cost a fixed share of the run, however large it grows.
+const CHECKPOINT_SPACING: u32 = 20;
+const SHORTEST_SPACING: Duration = Duration::from_secs(1);
+
+/// What this process has done so far.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub problems: u64,
+    /// New candidates of problems that have a verifier, and those of them that passed.
+    pub checked: u64,
+    pub passing: u64,
+}
+
+pub struct Driver {
+    pub source: Source,
+    pub stages: Arc<Stages>,
+    /// 0 for never.
+    pub checkpoint_every: u64,
+}
+
+impl Driver {
+    /// Runs until the source is spent or the step is halted. Returns the run, to be finished.
+    pub async fn drive(self, run: Run, mut show: impl FnMut(Progress)) -> Result<Run> {
+        let halt = &self.stages.ledger.halt;
+        // Only a pool's last call may be left, so it takes as many pools as there are slots.
+        let slots = self
+            .stages
+            .sampler
+            .as_ref()
+            .map(|sampler| sampler.caller.settings().limits.concurrency);
+        let window = slots.map_or(UNSAMPLED_WINDOW, |slots| slots + slots / 4 + 4);
+        let mut checkpoints = Checkpoints::new(run, self.checkpoint_every);
+        let mut jobs = self.source.jobs(Detail::Everything)?;
+        let (mut tasks, mut progress) = (JoinSet::new(), Progress::default());
+        let mut ticks = tokio::time::interval(TICK);
+        loop {
+            while tasks.len() < window && halt.reason().is_none() {
+                match jobs.next() {
+                    Some(Ok(job)) => drop(tasks.spawn(start(Arc::clone(&self.stages), job))),
+                    Some(Err(error)) => halt.stop(reason(error)),
+                    None => break,
+                }
+            }
+            tokio::select! {
+                task = tasks.join_next() => match task.map(|task| task?) {
+                    Some(Ok(finished)) => {
+                        progress.problems += u64::from(finished.was_work);
+                        progress.checked += finished.checked;
+                        progress.passing += finished.passing;
+                    }
+                    Some(Err(error)) => halt.stop(reason(error)),
+                    None => break,
+                },
+                _ = ticks.tick() => {
+                    show(progress);
+                    checkpoints.advance(progress.problems).await?;
+                }
+            }
+        }
+        show(progress);
+        checkpoints.into_run().await
+    }
+}
+
+/// Tasks start in no particular order, so a pool that samples first runs here until it has taken
+/// its place in line. Money then goes to the problems in their order.
+fn start(stages: Arc<Stages>, job: Job) -> impl Future<Output = Result<Finished>> {
+    let samples = stages.sampler.is_some();
+    let mut task = Box::pin(async move { stages.run(job).await });
+    let early = samples.then(|| unconstrained(&mut task).now_or_never()).flatten();
+    async move {
+        match early {
+            Some(finished) => finished,
+            None => task.await,
+        }
+    }
+}
+
+fn reason(error: anyhow::Error) -> Diagnostic {
+    error.downcast().unwrap_or_else(|error| Diagnostic::failed(format!("{error:#}")))
+}
+
+/// Lends the run to a background thread whenever a checkpoint is due.
+struct Checkpoints {
+    idle: Option<Run>,
+    busy: Option<JoinHandle<(Run, Duration)>>,
+    every: u64,
+    due_at_problems: u64,
+    due_at_time: Instant,
+}
+
+impl Checkpoints {
+    fn new(run: Run, every: u64) -> Self {
+        Self {
+            idle: Some(run),
+            busy: None,
+            every,
+            due_at_problems: every,
+            due_at_time: Instant::now() + SHORTEST_SPACING,
+        }
+    }
+
+    async fn advance(&mut self, problems: u64) -> Result<()> {
+        if let Some(finished) = self.busy.take_if(|busy| busy.is_finished()) {
+            let (run, took) = finished.await?;
+            self.idle = Some(run);
+            self.due_at_time = Instant::now() + (took * CHECKPOINT_SPACING).max(SHORTEST_SPACING);
+        }
+        let is_due = self.every > 0
+            && problems >= self.due_at_problems
+            && Instant::now() >= self.due_at_time;
+        if let Some(mut run) = self.idle.take_if(|_| is_due) {
+            self.due_at_problems = problems.saturating_add(self.every);
+            self.busy = Some(spawn_blocking(move || {
+                let started = Instant::now();
+                // The journal has the work, so the step can go on. If that fails too, it stops.
+                if let Err(error) = run.checkpoint() {
+                    tracing::warn!("no checkpoint was taken: {error}");
+                }
+                (run, started.elapsed())
+            }));
+        }
+        Ok(())
+    }
+
+    async fn into_run(self) -> Result<Run> {
+        match (self.idle, self.busy) {
+            (Some(run), _) => Ok(run),
+            (_, busy) => Ok(busy.expect("the run is either idle or lent").await?.0),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a step would buy, worked out before it buys anything.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::Source;
+use crate::model::{Settings, likely_tokens};
+use crate::pool::{Message, Usd};
+use crate::sample::{Form, Order, Prompter};
+use crate::store::Detail;
+use crate::verify::Verifier;
+
+#[derive(Default)]
+pub struct Plan {
+    /// The problems that need at least one call.
+    pub problems: u64,
+    pub calls: u64,
+    pub first_prompt: Option<Vec<Message>>,
+    /// The likely cost of the prompts alone.
+    pub least_usd: Option<Usd>,
+    /// The cost if every reply reaches the token cap.
+    pub most_usd: Option<Usd>,
+    /// For each split, whether any of its problems has something to check against.
+    pub splits: BTreeMap<String, bool>,
+}
+
+impl Plan {
+    /// Renders every prompt, so a template that fails on any problem fails here.
+    pub fn of(
+        source: &Source,
+        (order, step): (&Order, u32),
+        prompter: &Prompter,
+        model: &Settings,
+        verifier: Verifier,
+    ) -> Result<Self> {
+        let mut plan = Self::default();
+        let add = |total: Option<Usd>, each: Option<Usd>, calls| {
+            Some(total.unwrap_or_default() + each?.times(calls))
+        };
+        for job in source.jobs(Detail::Problems)? {
+            let pool = job?.pool;
+            let (problem, calls) = (&pool.problem, order.slots(&pool, step).len() as u64);
+            if calls == 0 {
+                continue;
+            }
+            let prompt = prompter.render(&problem.question, Form::of(problem));
+            let prompt =
+                prompt.map_err(|error| error.at(format_args!("problem {}", problem.key)))?;
+            plan.problems += 1;
+            plan.calls += calls;
+            let least =
+                model.price.as_ref().and_then(|price| price.plain(likely_tokens(&prompt), 0));
+            plan.least_usd = add(plan.least_usd, least, calls);
+            plan.most_usd = add(plan.most_usd, model.worst_case(&prompt), calls);
+            plan.first_prompt.get_or_insert(prompt);
+            *plan.splits.entry(problem.key.split.clone()).or_default() |=
+                verifier.for_problem(problem).is_some();
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,139 @@
+//! Where a step's pools come from.
+
+use anyhow::Result;
+
+use super::Job;
+use crate::pool::{Entry, Json, Origin, Pool};
+use crate::sample::{self, Order};
+use crate::store::{Detail, Results, Run, Staging};
+
+pub struct Source {
+    kind: Kind,
+    stored: Option<Results>,
+    step: u32,
+    /// How many problems the run has, with those that this step adds.
+    pub problems: u64,
+}
+
+enum Kind {
+    /// A dataset's problems, each with the pool that the run already has for it.
+    Dataset(Staging),
+    /// Every pool of the run, to be checked afresh.
+    Recheck,
+    /// The pools of the run for which an order buys something.
+    Ordered(Order),
+}
+
+impl Source {
+    /// Fails if a problem is not what its stored candidates answered.
+    pub fn dataset(
+        mut staging: Staging,
+        stored: Option<Results>,
+        step: u32,
+        importing: bool,
+    ) -> Result<Self> {
+        let mut problems = 0;
+        if let Some(stored) = &stored {
+            for pool in
+                stored.pools(if importing { Detail::Everything } else { Detail::Problems })?
+            {
+                let pool = pool?;
+                problems += 1;
+                if let Some(change) = staging
+                    .claim(&pool.problem.key, pool.idx)?
+                    .and_then(|entry| change(&pool, entry, importing))
+                {
+                    let (path, key) = (stored.path().display(), &pool.problem.key);
+                    return Err(
+                        Run::occupied(format!("`{path}` has problem {key} with {change}")).into()
+                    );
+                }
+            }
+        }
+        problems += staging.place_the_rest()?;
+        Ok(Self { kind: Kind::Dataset(staging), stored, step, problems })
+    }
+
+    /// The pools of a run: those that `order` touches, or without one, all of them.
+    pub fn run(stored: Option<Results>, step: u32, order: Option<Order>) -> Self {
+        let problems = stored.as_ref().map_or(0, |stored| stored.manifest.problems);
+        Self { kind: order.map_or(Kind::Recheck, Kind::Ordered), stored, step, problems }
+    }
+
+    /// How many pools a step that samples nothing will go through.
+    pub fn len(&self) -> u64 {
+        match &self.kind {
+            Kind::Dataset(staging) => staging.len(),
+            _ => self.problems,
+        }
+    }
+
+    /// In order of `problem_idx`.
+    pub(super) fn jobs(
+        &self,
+        detail: Detail,
+    ) -> Result<Box<dyn Iterator<Item = Result<Job>> + '_>> {
+        let pools = self.stored.as_ref().map(|stored| stored.pools(detail)).transpose()?;
+        let mut pools = pools.into_iter().flatten().peekable();
+        let job = |stored: Pool| Job { pool: stored.clone(), stored: Some(stored) };
+        Ok(match &self.kind {
+            Kind::Dataset(staging) => Box::new(staging.entries().map(move |entry| {
+                let (idx, entry) = entry?;
+                while pools.next_if(|pool| pool.as_ref().is_ok_and(|pool| pool.idx < idx)).is_some()
+                {
+                }
+                let stored =
+                    pools.next_if(|pool| pool.as_ref().map_or(true, |pool| pool.idx == idx));
+                Ok(self.join(idx, entry, stored.transpose()?))
+            })),
+            Kind::Recheck => Box::new(pools.map(move |pool| {
+                let mut job = job(pool?);
+                job.pool.forget_checks();
+                Ok(job)
+            })),
+            Kind::Ordered(order) => {
+                let is_wanted = |pool: &Result<Pool>| {
+                    !pool.as_ref().is_ok_and(|pool| order.slots(pool, self.step).is_empty())
+                };
+                Box::new(pools.filter(is_wanted).map(move |pool| pool.map(job)))
+            }
+        })
+    }
+
+    fn join(&self, idx: u64, Entry { problem, imported }: Entry, stored: Option<Pool>) -> Job {
+        let mut pool = stored.clone().unwrap_or_else(|| Pool::new(idx, problem.clone()));
+        if pool.problem.evidence != problem.evidence || !imported.is_empty() {
+            pool.forget_checks();
+        }
+        pool.problem = problem;
+        let known = imports(&pool).count();
+        let next = pool.candidates.last().map_or(0, |last| last.idx + 1);
+        for (idx, imported) in (next..).zip(imported.into_iter().skip(known)) {
+            pool.put(sample::import(idx, self.step, &pool.problem.question, imported));
+        }
+        Job { pool, stored }
+    }
+}
+
+fn imports(pool: &Pool) -> impl Iterator<Item = &crate::pool::Candidate> {
+    pool.candidates.iter().filter(|candidate| candidate.origin == Origin::Import)
+}
+
+/// What keeps an entry from continuing a stored pool.
+fn change(pool: &Pool, entry: Entry, importing: bool) -> Option<&'static str> {
+    let question = &entry.problem.question;
+    // Rows that hold only errors answered nothing, so a prompt that was too long can be cut.
+    let has_replies = pool.candidates.iter().any(|row| row.status != crate::pool::Status::Error);
+    if has_replies
+        && (pool.problem.question.conversation(), &pool.problem.question.choices)
+            != (question.conversation(), &question.choices)
+    {
+        return Some("another prompt");
+    }
+    let new = entry.imported.into_iter().map(|imported| sample::import(0, 0, question, imported));
+    let differs = imports(pool).zip(new).any(|(old, new)| {
+        old.messages.as_ref().map(Json::text) != new.messages.as_ref().map(Json::text)
+            || !new.scores.iter().all(|score| old.scores.contains(score))
+    });
+    (importing && differs).then_some("other candidates or scores")
+}

@@ -1,0 +1,127 @@
+//! One answer to a problem: a row of the results file.
+
+use chrono::{DateTime, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+use super::{Json, Tokens};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Candidate {
+    pub idx: u32,
+    pub origin: Origin,
+    pub step: u32,
+    pub superseded: bool,
+    pub replaces: Option<u32>,
+    pub status: Status,
+    pub error: Option<String>,
+    pub response: Option<String>,
+    pub reasoning: Option<String>,
+    pub answer: Option<String>,
+    pub answer_group: Option<u32>,
+    pub messages: Option<Json>,
+    pub request: Option<Json>,
+    pub strategy: Option<String>,
+    pub check: Option<Check>,
+    pub rejected_stage: Option<String>,
+    pub refusal: Option<Refusal>,
+    pub scores: Vec<Score>,
+    pub selected_by: Vec<String>,
+    pub details: Option<Json>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub tokens: Option<Tokens>,
+    pub latency_ms: Option<u64>,
+    pub cost_usd: Option<f64>,
+    #[serde(with = "chrono::serde::ts_microseconds")]
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Sample,
+    Import,
+    Regen,
+    Completion,
+    Synthesis,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Ok,
+    Truncated,
+    /// No text, no tool call and no refusal signal.
+    Empty,
+    /// The request failed. The row is refilled in place when it is tried again.
+    Error,
+}
+
+/// A verdict with its source. It comes from evidence, never from opinion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub verdict: Verdict,
+    pub verifier: String,
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Undecided,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Refusal {
+    Partial,
+    Full,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub name: String,
+    /// Absent where scoring failed.
+    pub value: Option<f64>,
+}
+
+impl Origin {
+    /// Whether rows of this origin were made without a look at the other rows.
+    pub fn is_original(self) -> bool {
+        matches!(self, Self::Sample | Self::Import)
+    }
+}
+
+impl Candidate {
+    /// A blank candidate made now.
+    pub fn new(idx: u32, origin: Origin, step: u32) -> Self {
+        Self { idx, origin, step, created_at: Utc::now().trunc_subsecs(6), ..Self::default() }
+    }
+
+    /// Whether a selector may choose it.
+    pub fn is_eligible(&self) -> bool {
+        self.status == Status::Ok && self.rejected_stage.is_none()
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.check.as_ref().map(|check| check.verdict)
+    }
+
+    pub fn succeeds(&self) -> bool {
+        self.is_eligible() && self.verdict() == Some(Verdict::Pass)
+    }
+}

@@ -1,0 +1,38 @@
+//! A turn of a conversation, in the shape of the Chat Completions API.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+    Tool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub content: String,
+    /// `tool_calls`, `reasoning_content` and whatever else the message came with.
+    #[serde(flatten)]
+    pub fields: Map<String, Value>,
+}
+
+impl Message {
+    pub fn new(role: Role, content: impl Into<String>) -> Self {
+        Self { role, content: content.into(), fields: Map::new() }
+    }
+
+    /// A field that holds some text.
+    pub fn text_field(&self, name: &str) -> Option<&str> {
+        self.fields.get(name)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn calls_tools(&self) -> bool {
+        self.fields.get("tool_calls").and_then(Value::as_array).is_some_and(|c| !c.is_empty())
+    }
+}

@@ -1,0 +1,187 @@
+//! What a run shows, as one value. Serializing it gives `--json`, and `table` gives the text.
+
+mod figures;
+mod table;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::pool::{Candidate, Pool, Status, Usage, Verdict};
+use crate::select::Selector;
+use crate::store::{Detail, Results, State, journal_path};
+use figures::{Figures, Tally};
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(skip)]
+    name: String,
+    /// That of the last step; `running` also while a journal shows that a step has begun.
+    state: State,
+    problems: u64,
+    #[serde(flatten)]
+    counts: Counts,
+    /// Over the rows that were sampled or imported, superseded or not.
+    #[serde(flatten)]
+    original: Figures,
+    /// Over the live rows, if any row was made later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repaired: Option<Figures>,
+    usage: Spending,
+}
+
+/// Over every row.
+#[derive(Default, Serialize)]
+struct Counts {
+    candidates: u64,
+    superseded: u64,
+    status: Statuses,
+    verdicts: Verdicts,
+}
+
+#[derive(Default, Serialize)]
+struct Statuses {
+    ok: u64,
+    truncated: u64,
+    empty: u64,
+    error: u64,
+}
+
+#[derive(Default, Serialize)]
+struct Verdicts {
+    pass: u64,
+    fail: u64,
+    undecided: u64,
+}
+
+#[derive(Serialize)]
+struct Spending {
+    calls: u64,
+    input_tokens: u64,
+    cached_tokens: u64,
+    output_tokens: u64,
+    reasoning_tokens: u64,
+    /// Null unless the cost of every call is known.
+    cost_usd: Option<f64>,
+    unconfirmed_usd: f64,
+}
+
+impl Report {
+    pub fn of(results: &Results) -> Result<Self> {
+        let steps = &results.manifest.steps;
+        let named =
+            steps.iter().filter_map(|step| step.settings["selection"]["by"].as_array()).flatten();
+        let selectors: BTreeSet<Selector> =
+            named.filter_map(|name| name.as_str()?.parse().ok()).collect();
+        let mut pass = Pass::over(results, &selectors, [None; 2])?;
+        // Curves end at the smallest pool, which is nearly always the first.
+        if pass.original.needs_recount() || pass.live.needs_recount() {
+            pass =
+                Pass::over(results, &selectors, [pass.original.smallest(), pass.live.smallest()])?;
+        }
+        let problems = pass.pools.max(results.manifest.problems);
+        let mut usage = Usage::default();
+        for step in steps {
+            usage += step.usage;
+        }
+        let state = match steps.iter().map(|step| step.state).next_back() {
+            _ if steps.iter().any(|step| step.state == State::Running) => State::Running,
+            Some(State::Done) | None if problems > pass.pools => State::Incomplete,
+            state => state.unwrap_or(State::Done),
+        };
+        Ok(Self {
+            name: results.path().display().to_string(),
+            state,
+            problems,
+            counts: pass.counts,
+            original: pass.original.finish(problems - pass.pools),
+            repaired: pass.has_later_rows.then(|| pass.live.finish(problems - pass.pools)),
+            usage: usage.into(),
+        })
+    }
+
+    /// Notes that a journal lies beside the file: a step may be ahead of what the file says.
+    #[must_use]
+    pub fn minding_journal(mut self, results: &Results) -> Self {
+        if journal_path(results.path()).exists() {
+            self.state = State::Running;
+        }
+        self
+    }
+
+    pub fn is_in_progress(&self) -> bool {
+        self.state == State::Running
+    }
+}
+
+/// One reading of the file.
+struct Pass {
+    pools: u64,
+    counts: Counts,
+    original: Tally,
+    live: Tally,
+    has_later_rows: bool,
+}
+
+impl Pass {
+    fn over(
+        results: &Results,
+        selectors: &BTreeSet<Selector>,
+        smallest: [Option<usize>; 2],
+    ) -> Result<Self> {
+        let [original, live] = smallest.map(|smallest| Tally::new(selectors, smallest));
+        let mut pass =
+            Self { pools: 0, counts: Counts::default(), original, live, has_later_rows: false };
+        let may_be_repaired = results.manifest.steps.len() > 1;
+        for pool in results.pools(Detail::Outcomes)? {
+            let pool: Pool = pool?;
+            pass.pools += 1;
+            pool.candidates.iter().for_each(|candidate| pass.counts.add(candidate));
+            let originals = pool.originals();
+            pass.has_later_rows |= may_be_repaired && originals.len() < pool.candidates.len();
+            pass.original.add(&pool, &originals);
+            if may_be_repaired {
+                pass.live.add(&pool, &pool.live());
+            }
+        }
+        Ok(pass)
+    }
+}
+
+impl Counts {
+    fn add(&mut self, candidate: &Candidate) {
+        self.candidates += 1;
+        self.superseded += u64::from(candidate.superseded);
+        *match candidate.status {
+            Status::Ok => &mut self.status.ok,
+            Status::Truncated => &mut self.status.truncated,
+            Status::Empty => &mut self.status.empty,
+            Status::Error => &mut self.status.error,
+        } += 1;
+        match candidate.verdict() {
+            Some(Verdict::Pass) => self.verdicts.pass += 1,
+            Some(Verdict::Fail) => self.verdicts.fail += 1,
+            Some(Verdict::Undecided) => self.verdicts.undecided += 1,
+            None => {}
+        }
+    }
+}
+
+impl From<Usage> for Spending {
+    fn from(usage: Usage) -> Self {
+        let Usage { calls, input_tokens, cached_tokens, output_tokens, reasoning_tokens, .. } =
+            usage;
+        let (cost_usd, unconfirmed_usd) =
+            (usage.cost().map(Into::into), usage.unconfirmed_usd.into());
+        Self {
+            calls,
+            input_tokens,
+            cached_tokens,
+            output_tokens,
+            reasoning_tokens,
+            cost_usd,
+            unconfirmed_usd,
+        }
+    }
+}

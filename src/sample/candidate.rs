@@ -1,0 +1,78 @@
+//! The row that a reply, a failure or an imported message becomes.
+
+use serde_json::json;
+
+use crate::answer::{Parts, split_thinking};
+use crate::model::{Finish, Output, Reply};
+use crate::pool::{Candidate, Imported, Json, Message, Origin, Question, Refusal, Role, Status};
+
+pub fn answered(blank: Candidate, prompt: &[Message], reply: Reply) -> Candidate {
+    let Output { text, reasoning, finish, bill } = reply.output;
+    let candidate = with_text(blank, split_thinking(&text), &reasoning, finish);
+    let mut message = Message::new(Role::Assistant, candidate.response.clone().unwrap_or_default());
+    message
+        .fields
+        .extend(candidate.reasoning.clone().map(|text| ("reasoning_content".into(), text.into())));
+    Candidate {
+        messages: Some(conversation(prompt, &message)),
+        request: Some(reply.request),
+        tokens: bill.map(|bill| bill.tokens),
+        latency_ms: Some(reply.latency_ms),
+        cost_usd: reply.cost.map(Into::into),
+        created_at: reply.created_at,
+        ..candidate
+    }
+}
+
+pub fn failed(blank: Candidate, prompt: &[Message], cause: String) -> Candidate {
+    Candidate {
+        status: Status::Error,
+        error: Some(cause),
+        messages: Some(Json::of(&prompt)),
+        ..blank
+    }
+}
+
+/// A candidate that was made elsewhere.
+pub fn import(idx: u32, step: u32, question: &Question, imported: Imported) -> Candidate {
+    let Imported { message, scores, extra } = imported;
+    let refusal = message.text_field("refusal");
+    let parts =
+        split_thinking(refusal.filter(|_| message.content.is_empty()).unwrap_or(&message.content));
+    let finish = match message.text_field("finish_reason") {
+        _ if refusal.is_some() => Finish::Refused,
+        reason if reason == Some("length") || parts.unfinished => Finish::CutOff,
+        _ => Finish::Complete,
+    };
+    let reasoning = message.text_field("reasoning_content").or(message.text_field("reasoning"));
+    let blank = Candidate::new(idx, Origin::Import, step);
+    let mut candidate = with_text(blank, parts, reasoning.unwrap_or_default(), finish);
+    if candidate.status == Status::Empty && message.calls_tools() {
+        candidate.status = Status::Ok;
+    }
+    Candidate {
+        messages: Some(conversation(&question.conversation(), &message)),
+        details: extra.map(|row| Json::of(&json!({"row": row}))),
+        scores,
+        ..candidate
+    }
+}
+
+/// `thinking` is what came apart from the text.
+fn with_text(blank: Candidate, parts: Parts, thinking: &str, finish: Finish) -> Candidate {
+    let is_blank = parts.response.trim().is_empty();
+    let (status, refusal) = match finish {
+        Finish::CutOff => (Status::Truncated, None),
+        Finish::Filtered if !is_blank => (Status::Truncated, Some(Refusal::Partial)),
+        Finish::Filtered | Finish::Refused => (Status::Ok, Some(Refusal::Full)),
+        Finish::Complete if is_blank => (Status::Empty, None),
+        Finish::Complete => (Status::Ok, None),
+    };
+    let reasoning = format!("{}\n\n{}", thinking.trim(), parts.reasoning);
+    let reasoning = Some(reasoning.trim()).filter(|text| !text.is_empty()).map(Into::into);
+    Candidate { status, refusal, response: Some(parts.response), reasoning, ..blank }
+}
+
+fn conversation(prompt: &[Message], reply: &Message) -> Json {
+    Json::of(&prompt.iter().chain([reply]).collect::<Vec<_>>())
+}

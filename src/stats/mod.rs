@@ -1,0 +1,84 @@
+//! Estimators, as pure functions.
+
+/// With more subsets than this, this many are drawn at random.
+const SUBSETS: usize = 256;
+
+/// The chance that `k` of `n` candidates hold at least one of the `passing`: pass@k.
+pub fn oracle_at(n: usize, passing: usize, k: usize) -> f64 {
+    let misses =
+        (0..k).map(|drawn| (n - passing).saturating_sub(drawn) as f64 / (n - drawn) as f64);
+    1.0 - misses.product::<f64>()
+}
+
+/// The share of the `k`-subsets of `0..n`, each in ascending order, for which `holds` is true.
+/// It is exact when they are few, and otherwise an estimate that `seed` fixes.
+pub fn share_of_subsets(
+    n: usize,
+    k: usize,
+    seed: u64,
+    mut holds: impl FnMut(&[usize]) -> bool,
+) -> f64 {
+    let (mut hits, mut tried) = (0_u32, 0_u32);
+    let mut visit = |subset: &[usize]| (hits, tried) = (hits + u32::from(holds(subset)), tried + 1);
+    let mut subset: Vec<usize> = (0..k).collect();
+    let count = (0..k.min(n - k)).fold(1.0, |count, i| count * (n - i) as f64 / (i + 1) as f64);
+    if count <= SUBSETS as f64 {
+        visit(&subset);
+        while let Some(movable) = (0..k).rfind(|&i| subset[i] < n - k + i) {
+            let start = subset[movable] + 1;
+            subset.splice(movable.., start..start + k - movable);
+            visit(&subset);
+        }
+    } else {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for _ in 0..SUBSETS {
+            subset.clear();
+            // Selection sampling, which yields its picks in order.
+            for item in 0..n {
+                if random.usize(..n - item) < k - subset.len() {
+                    subset.push(item);
+                }
+            }
+            visit(&subset);
+        }
+    }
+    f64::from(hits) / f64::from(tried)
+}
+
+/// The 95% Wilson interval of a proportion. Unlike a bootstrap, it keeps its width when every
+/// problem passes or fails.
+pub fn interval(successes: u64, trials: u64) -> [f64; 2] {
+    const Z: f64 = 1.959_963_984_540_054;
+    let (successes, trials) = (successes as f64, trials as f64);
+    let centre = successes + Z * Z / 2.0;
+    let spread = Z * (successes * (trials - successes) / trials + Z * Z / 4.0).sqrt();
+    [centre - spread, centre + spread].map(|end| (end / (trials + Z * Z)).clamp(0.0, 1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oracle_formula_matches_counting_every_subset() {
+        for n in 1..=9 {
+            for (passing, k) in (0..=n).flat_map(|passing| (1..=n).map(move |k| (passing, k))) {
+                let counted = share_of_subsets(n, k, 0, |subset| subset[0] < passing);
+                assert!((oracle_at(n, passing, k) - counted).abs() < 1e-12, "{n} {passing} {k}");
+            }
+        }
+    }
+
+    #[test]
+    fn random_subsets_are_unbiased() {
+        let estimate =
+            |seed| share_of_subsets(40, 8, seed, |subset| subset.len() == 8 && subset[7] >= 37);
+        assert!(((0..40).map(estimate).sum::<f64>() / 40.0 - oracle_at(40, 3, 8)).abs() < 0.02);
+    }
+
+    #[test]
+    fn the_interval_matches_a_published_value() {
+        let [low, high] = interval(93, 100);
+        assert!((low - 0.8625).abs() < 1e-4 && (high - 0.9657).abs() < 1e-4);
+    }
+}

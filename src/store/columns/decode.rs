@@ -1,0 +1,175 @@
+//! Columns to pools.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{
+    ArrowPrimitiveType, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
+};
+use chrono::DateTime;
+
+use crate::pool::{Candidate, Check, Json, Pool, Problem, ProblemKey, Score, Tokens};
+use crate::store::schema::SCHEMA;
+
+/// The rows of one pool, within a batch whose columns have the types and order of the schema.
+/// The user's own columns follow ours, and a column that was not read is all null.
+pub struct Rows {
+    pub idx: u64,
+    pub batch: RecordBatch,
+    pub range: Range<usize>,
+}
+
+impl Rows {
+    pub fn pool(&self) -> Result<Pool> {
+        let decode = || -> Result<Pool> {
+            let mut first = self.cells(self.range.start);
+            let id = first.string().unwrap_or_default();
+            let key = ProblemKey { id, split: first.string().unwrap_or_default() };
+            first.skip(3);
+            let problem = first.parsed(serde_json::from_str)?;
+            Ok(Pool {
+                idx: self.idx,
+                problem: Problem { key, ..problem.unwrap_or_default() },
+                facts: first.parsed(serde_json::from_str)?.unwrap_or_default(),
+                candidates: self
+                    .range
+                    .clone()
+                    .map(|row| self.candidate(row))
+                    .collect::<Result<_>>()?,
+            })
+        };
+        decode().with_context(|| format!("in the rows with `problem_idx` {}", self.idx))
+    }
+
+    /// The row of the batch that holds this candidate.
+    pub fn row_of(&self, candidate: u32) -> Option<usize> {
+        let column = self.batch["candidate_idx"].as_primitive::<Int32Type>();
+        let found = column.values()[self.range.clone()].binary_search(&candidate.cast_signed());
+        Some(self.range.start + found.ok()?)
+    }
+
+    /// Fields are evaluated in the order written, which is the order of the schema.
+    fn candidate(&self, row: usize) -> Result<Candidate> {
+        let mut cells = self.cells(row);
+        cells.skip(7);
+        Ok(Candidate {
+            idx: cells.int().context("`candidate_idx` is missing")?,
+            origin: cells.name()?.context("`origin` is missing")?,
+            step: cells.int().unwrap_or(0),
+            superseded: cells.next().is_some_and(|column| column.as_boolean().value(row)),
+            replaces: cells.int(),
+            status: cells.name()?.context("`status` is missing")?,
+            error: cells.string(),
+            response: cells.string(),
+            reasoning: cells.string(),
+            answer: cells.string(),
+            answer_group: cells.int(),
+            messages: cells.parsed(Json::parse)?,
+            request: cells.parsed(Json::parse)?,
+            strategy: cells.string(),
+            check: cells.check()?,
+            rejected_stage: cells.string(),
+            refusal: cells.name()?,
+            scores: cells.list().map_or_else(Vec::new, |items| scores(&items)),
+            selected_by: cells.list().map_or_else(Vec::new, |items| strings(&items)),
+            details: cells.parsed(Json::parse)?,
+            provider: cells.string(),
+            model: cells.string(),
+            tokens: cells.tokens(),
+            latency_ms: cells.long(),
+            cost_usd: cells.number::<Float64Type>(),
+            created_at: cells
+                .number::<TimestampMicrosecondType>()
+                .and_then(DateTime::from_timestamp_micros)
+                .unwrap_or_default(),
+        })
+    }
+
+    fn cells(&self, row: usize) -> Cells<'_> {
+        Cells { columns: self.batch.columns(), column: 0, row }
+    }
+}
+
+/// A cursor that moves along one row.
+struct Cells<'a> {
+    columns: &'a [ArrayRef],
+    column: usize,
+    row: usize,
+}
+
+impl<'a> Cells<'a> {
+    fn skip(&mut self, columns: usize) {
+        self.column += columns;
+    }
+
+    /// The next column, unless it is null in this row.
+    fn next(&mut self) -> Option<&'a ArrayRef> {
+        self.column += 1;
+        Some(&self.columns[self.column - 1]).filter(|column| column.is_valid(self.row))
+    }
+
+    fn text(&mut self) -> Option<&'a str> {
+        Some(self.next()?.as_string::<i32>().value(self.row))
+    }
+
+    fn string(&mut self) -> Option<String> {
+        self.text().map(str::to_owned)
+    }
+
+    fn parsed<T, E: std::fmt::Display>(
+        &mut self,
+        parse: impl Fn(&'a str) -> Result<T, E>,
+    ) -> Result<Option<T>> {
+        let name = SCHEMA.field(self.column).name();
+        self.text().map(parse).transpose().map_err(|error| anyhow!("`{name}` is invalid: {error}"))
+    }
+
+    fn name<T: FromStr>(&mut self) -> Result<Option<T>> {
+        self.parsed(|text| text.parse().map_err(|_| format!("unknown value `{text}`")))
+    }
+
+    fn number<T: ArrowPrimitiveType>(&mut self) -> Option<T::Native> {
+        Some(self.next()?.as_primitive::<T>().value(self.row))
+    }
+
+    fn int(&mut self) -> Option<u32> {
+        self.number::<Int32Type>()?.try_into().ok()
+    }
+
+    fn long(&mut self) -> Option<u64> {
+        self.number::<Int64Type>()?.try_into().ok()
+    }
+
+    fn list(&mut self) -> Option<ArrayRef> {
+        let lists = self.next()?.as_list::<i32>();
+        (lists.value_length(self.row) > 0).then(|| lists.value(self.row))
+    }
+
+    fn check(&mut self) -> Result<Option<Check>> {
+        let (verdict, verifier, detail) = (self.name()?, self.string(), self.string());
+        Ok(verdict.map(|verdict| Check { verdict, verifier: verifier.unwrap_or_default(), detail }))
+    }
+
+    fn tokens(&mut self) -> Option<Tokens> {
+        let [input, cached, output, reasoning] = [(); 4].map(|()| self.long());
+        Some(Tokens {
+            input: input?,
+            cached: cached.unwrap_or(0),
+            output: output.unwrap_or(0),
+            reasoning: reasoning.unwrap_or(0),
+        })
+    }
+}
+
+fn strings(items: &ArrayRef) -> Vec<String> {
+    items.as_string::<i32>().iter().map(|item| item.unwrap_or_default().to_owned()).collect()
+}
+
+fn scores(items: &ArrayRef) -> Vec<Score> {
+    let items = items.as_struct();
+    let values = items.column(1).as_primitive::<Float64Type>();
+    let pairs = strings(items.column(0)).into_iter().zip(values);
+    pairs.map(|(name, value)| Score { name, value }).collect()
+}

@@ -1,0 +1,7 @@
+//! Pools to Arrow columns, and back.
+
+mod decode;
+mod encode;
+
+pub use decode::Rows;
+pub use encode::encode;

@@ -1,0 +1,352 @@
+//! The work since the results file was last published, in a SQLite file beside it.
+//!
+//! The lock is exclusive. That keeps a second process out, and lets the write-ahead log work
+//! without shared memory, which network file systems lack. `journal.sql` describes the tables.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
+use serde::de::DeserializeOwned;
+
+use super::committer::{Committer, Desk, JournalError, Pending};
+use super::manifest::{FORMAT, Manifest, newer_format};
+use crate::error::Diagnostic;
+use crate::pool::{Json, Pool, ProblemKey, Usage, Usd};
+
+/// Pools are read back in pages of about this size.
+const PAGE_BYTES: usize = 1 << 20;
+
+/// What a reply answers, within one problem of one step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallKey {
+    pub stage: String,
+    pub candidate: u32,
+    pub turn: u32,
+    /// A hash of the request.
+    pub request: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReceiptId(i64);
+
+/// A reply that an earlier process paid for.
+pub struct Receipt {
+    pub id: ReceiptId,
+    pub key: CallKey,
+    pub reply: String,
+}
+
+/// What an earlier process left behind.
+pub(super) struct Head {
+    /// With its usage up to date.
+    pub manifest: Manifest,
+    pub publishing: Option<String>,
+}
+
+/// The state at the start of publishing.
+pub(super) struct Cut {
+    epoch: i64,
+    pub usage: Option<Usage>,
+}
+
+pub struct Journal {
+    path: PathBuf,
+    committer: Committer<Ledger>,
+    /// Without replies from an earlier process, nothing needs looking up.
+    has_receipts: bool,
+}
+
+struct Ledger {
+    db: Connection,
+    epoch: i64,
+    step: u32,
+    /// `None` until a step begins.
+    usage: Option<Usage>,
+    usage_changed: bool,
+}
+
+impl Desk for Ledger {
+    fn connection(&self) -> &Connection {
+        &self.db
+    }
+
+    fn before_commit(&mut self) -> rusqlite::Result<()> {
+        if std::mem::take(&mut self.usage_changed) {
+            let mut save = self.db.prepare_cached("REPLACE INTO usage VALUES (?, ?)")?;
+            save.execute(params![self.step, Json::of(&self.usage).text()])?;
+        }
+        Ok(())
+    }
+}
+
+impl Ledger {
+    fn charge(&mut self, released: Usd, used: Usage) {
+        let usage = self.usage.get_or_insert_default();
+        usage.unconfirmed_usd = usage.unconfirmed_usd - released;
+        *usage += used;
+        self.usage_changed = true;
+    }
+}
+
+impl Journal {
+    /// Opens or creates the journal, and locks it.
+    pub(super) fn open(path: &Path) -> Result<Self, Diagnostic> {
+        let (db, format) = connect(path).map_err(|error| cannot_open(path, &error))?;
+        if format != FORMAT {
+            return Err(newer_format(format).at(format_args!("cannot use `{}`", path.display())));
+        }
+        let state = "SELECT EXISTS (SELECT 1 FROM replies), coalesce(max(epoch), 0) FROM pools";
+        let (has_receipts, epoch) = db
+            .query_row(state, [], |row| Ok((row.get(0)?, row.get(1)?)))
+            .map_err(|error| cannot_open(path, &error))?;
+        let ledger = Ledger { db, epoch, step: 0, usage: None, usage_changed: false };
+        Ok(Self { path: path.into(), committer: Committer::start(ledger), has_receipts })
+    }
+
+    /// The replies for this problem that the current step has paid for and not used.
+    pub async fn receipts(&self, problem: &ProblemKey) -> Result<Vec<Receipt>, JournalError> {
+        if !self.has_receipts {
+            return Ok(Vec::new());
+        }
+        let ProblemKey { id, split } = problem.clone();
+        let find = move |ledger: &mut Ledger| {
+            let mut query = ledger.db.prepare_cached(
+                "SELECT id, stage, candidate, turn, request, reply FROM replies
+                 WHERE step = ? AND split = ? AND problem = ?",
+            )?;
+            query.query_map(params![ledger.step, split, id], receipt)?.collect()
+        };
+        self.committer.submit(find).committed().await
+    }
+
+    /// Adds `used` to the step's usage, and takes `released` off its unconfirmed charges.
+    pub async fn charge(&self, released: Usd, used: Usage) -> Result<(), JournalError> {
+        let charge = move |ledger: &mut Ledger| {
+            ledger.charge(released, used);
+            Ok(())
+        };
+        self.committer.submit(charge).committed().await
+    }
+
+    /// Keeps a reply, and charges for it in the same commit.
+    pub async fn record(
+        &self,
+        (problem, call): (ProblemKey, CallKey),
+        reply: Json,
+        released: Usd,
+        used: Usage,
+    ) -> Result<ReceiptId, JournalError> {
+        let record = move |ledger: &mut Ledger| {
+            ledger.charge(released, used);
+            let CallKey { stage, candidate, turn, request } = call;
+            let ProblemKey { id, split } = problem;
+            let row =
+                params![ledger.step, split, id, stage, candidate, turn, request, reply.text()];
+            let insert = "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
+            ledger.db.prepare_cached(insert)?.insert(row).map(ReceiptId)
+        };
+        self.committer.submit(record).committed().await
+    }
+
+    /// Keeps a pool for publishing, in exchange for the replies that went into it.
+    pub async fn finish(&self, pool: Pool, used: Vec<ReceiptId>) -> Result<(), JournalError> {
+        let (idx, json) = (pool.idx.cast_signed(), Json::of(&pool));
+        drop(pool);
+        let exchange = move |ledger: &mut Ledger| {
+            let mut delete = ledger.db.prepare_cached("DELETE FROM replies WHERE id = ?")?;
+            for ReceiptId(id) in used {
+                delete.execute([id])?;
+            }
+            let mut insert = ledger.db.prepare_cached("REPLACE INTO pools VALUES (?, ?, ?)")?;
+            insert.execute(params![idx, ledger.epoch, json.text()]).map(drop)
+        };
+        self.committer.submit(exchange).committed().await
+    }
+
+    /// `None` unless the journal holds work.
+    pub(super) fn head(&self) -> Result<Option<Head>, JournalError> {
+        self.blocking(|Ledger { db, .. }| {
+            let read = |row: &Row| Ok(Head { manifest: json(row, 0)?, publishing: row.get(1)? });
+            let head =
+                db.query_row("SELECT manifest, publishing FROM head", [], read).optional()?;
+            let (Some(mut head), true) = (head, holds_work(db)?) else { return Ok(None) };
+            let mut query = db.prepare("SELECT step, usage FROM usage")?;
+            for row in query.query_map([], |row| Ok((row.get::<_, u32>(0)?, json(row, 1)?)))? {
+                let (step, usage) = row?;
+                if let Some(step) = head.manifest.steps.get_mut(step as usize) {
+                    step.usage = usage;
+                }
+            }
+            Ok(Some(head))
+        })
+    }
+
+    pub(super) fn begin(&self, manifest: &Manifest, step: u32) -> Result<(), JournalError> {
+        let (usage, manifest) = (manifest.steps[step as usize].usage, Json::of(manifest));
+        self.blocking(move |ledger| {
+            (ledger.step, ledger.usage) = (step, Some(usage));
+            set_head(&ledger.db, &manifest)
+        })
+    }
+
+    /// The step's usage so far, and whether any pool awaits publishing.
+    pub(super) fn progress(&self) -> Result<(Option<Usage>, bool), JournalError> {
+        self.blocking(|ledger| {
+            let any = "SELECT EXISTS (SELECT 1 FROM pools)";
+            Ok((ledger.usage, ledger.db.query_row(any, [], |row| row.get(0))?))
+        })
+    }
+
+    /// How many paid replies are in no pool, of one step or of all.
+    pub(super) fn unused_replies(&self, step: Option<u32>) -> Result<u64, JournalError> {
+        let count = "SELECT count(*) FROM replies WHERE step = coalesce(?, step)";
+        self.blocking(move |ledger| ledger.db.query_row(count, [step], |row| row.get(0)))
+            .map(i64::cast_unsigned)
+    }
+
+    /// Announces the next revision, and sets aside the pools that go into it.
+    pub(super) fn cut(&self, revision: String) -> Result<Cut, JournalError> {
+        self.blocking(move |ledger| {
+            ledger.db.execute("UPDATE head SET publishing = ?", [revision])?;
+            ledger.epoch += 1;
+            Ok(Cut { epoch: ledger.epoch - 1, usage: ledger.usage })
+        })
+    }
+
+    /// The pools of a cut, in order of `problem_idx`.
+    pub(super) fn pools(&self, cut: &Cut) -> impl Iterator<Item = anyhow::Result<Pool>> {
+        let epoch = cut.epoch;
+        let mut page = Vec::new().into_iter();
+        let mut after = -1;
+        std::iter::from_fn(move || {
+            if page.len() == 0 {
+                match self.page(epoch, after).wait() {
+                    Ok(next) => page = next.into_iter(),
+                    Err(error) => return Some(Err(error.into())),
+                }
+            }
+            let (idx, pool): (i64, String) = page.next()?;
+            after = idx;
+            Some(serde_json::from_str(&pool).map_err(Into::into))
+        })
+    }
+
+    fn page(&self, epoch: i64, after: i64) -> Pending<Vec<(i64, String)>> {
+        self.committer.submit(move |ledger| {
+            let sql = "SELECT idx, pool FROM pools WHERE idx > ? AND epoch <= ? ORDER BY idx";
+            let mut query = ledger.db.prepare_cached(sql)?;
+            let mut rows = query.query([after, epoch])?;
+            let (mut page, mut bytes) = (Vec::new(), 0);
+            while let (true, Some(row)) = (bytes < PAGE_BYTES, rows.next()?) {
+                let pool: String = row.get(1)?;
+                bytes += pool.len();
+                page.push((row.get(0)?, pool));
+            }
+            Ok(page)
+        })
+    }
+
+    /// Forgets what is now in the file.
+    pub(super) fn published(&self, cut: &Cut, manifest: &Manifest) -> Result<(), JournalError> {
+        let (epoch, usage, manifest) = (cut.epoch, cut.usage, Json::of(manifest));
+        self.blocking(move |ledger| {
+            ledger.db.execute("DELETE FROM pools WHERE epoch <= ?", [epoch])?;
+            if ledger.usage == usage {
+                ledger.db.execute("DELETE FROM usage", [])?;
+            }
+            set_head(&ledger.db, &manifest)
+        })
+    }
+
+    /// Releases the lock, and deletes the journal if it holds nothing that the file lacks.
+    pub(super) fn close(&self, all_published: bool) {
+        let Some(Ledger { db, .. }) = self.committer.stop() else { return };
+        if all_published || holds_work(&db) == Ok(false) {
+            // Deleted while it is still locked, so that no other process starts using it.
+            let _ = db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+            if std::fs::remove_file(&self.path).is_err() {
+                // Windows deletes no open file.
+                drop(db);
+                let _ = std::fs::remove_file(&self.path);
+            }
+            let _ = std::fs::remove_file(self.path.with_extension("journal-wal"));
+        }
+    }
+
+    fn blocking<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, JournalError> {
+        self.committer.submit(job).wait()
+    }
+}
+
+/// Returns the locked database and its format.
+fn connect(path: &Path) -> rusqlite::Result<(Connection, u32)> {
+    // An absolute path cannot be taken for a `file:` URI.
+    let db = Connection::open(std::path::absolute(path).unwrap_or_else(|_| path.into()))?;
+    db.busy_timeout(Duration::ZERO)?;
+    db.execute_batch(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
+         PRAGMA synchronous = FULL; BEGIN EXCLUSIVE",
+    )?;
+    let mut format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if format == 0 {
+        db.execute_batch(include_str!("journal.sql"))?;
+        db.pragma_update(None, "user_version", FORMAT)?;
+        format = FORMAT;
+    }
+    db.execute_batch("COMMIT")?;
+    Ok((db, format))
+}
+
+fn cannot_open(path: &Path, error: &rusqlite::Error) -> Diagnostic {
+    let (journal, results) = (path.display(), path.with_extension(""));
+    let results = results.display();
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy) => {
+            Diagnostic::failed(format!("another `bestofn` process is writing `{results}`"))
+                .hint("wait for it to finish, or write to another file with `--output`")
+        }
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+            Diagnostic::bad_input(format!("the journal `{journal}` is damaged: {error}"))
+                .hint(format!("move it away to continue from what `{results}` holds"))
+        }
+        _ => {
+            // SQLite says only "unable to open"; the system knows why.
+            let system = std::fs::OpenOptions::new().append(true).create(true).open(path).err();
+            let cause = system.map_or_else(|| error.to_string(), |error| error.to_string());
+            Diagnostic::bad_input(format!("cannot write `{results}`: {cause}"))
+                .hint("choose a writable place with `--output`")
+        }
+    }
+}
+
+fn holds_work(db: &Connection) -> rusqlite::Result<bool> {
+    let any = "SELECT EXISTS (SELECT 1 FROM replies) OR EXISTS (SELECT 1 FROM pools)
+               OR EXISTS (SELECT 1 FROM usage)";
+    db.query_row(any, [], |row| row.get(0))
+}
+
+fn set_head(db: &Connection, manifest: &Json) -> rusqlite::Result<()> {
+    db.execute("REPLACE INTO head (rowid, manifest) VALUES (1, ?)", [manifest.text()]).map(drop)
+}
+
+fn receipt(row: &Row) -> rusqlite::Result<Receipt> {
+    let key = CallKey {
+        stage: row.get(1)?,
+        candidate: row.get(2)?,
+        turn: row.get(3)?,
+        request: row.get(4)?,
+    };
+    Ok(Receipt { id: ReceiptId(row.get(0)?), key, reply: row.get(5)? })
+}
+
+/// A column that holds JSON.
+pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
+    })
+}

@@ -1,0 +1,120 @@
+//! What a results file says about itself, in its Parquet metadata.
+
+use arrow::datatypes::Metadata;
+use chrono::{DateTime, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::Diagnostic;
+use crate::pool::Usage;
+
+/// The version of the results file and of the journal.
+pub const FORMAT: u32 = 1;
+
+pub const FORMAT_KEY: &str = "bestofn.format";
+const STEPS_KEY: &str = "bestofn.steps";
+const REVISION_KEY: &str = "bestofn.revision";
+const PROBLEMS_KEY: &str = "bestofn.problems";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Changes each time the file is published. Empty before the first time.
+    pub revision: String,
+    /// Includes the problems that were asked for and have no row yet.
+    pub problems: u64,
+    pub steps: Vec<Step>,
+}
+
+/// One command applied to a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub command: Command,
+    pub state: State,
+    /// In the shape of an experiment file.
+    pub settings: Value,
+    pub usage: Usage,
+    pub started_at: DateTime<Utc>,
+    /// The version of `bestofn` that started the step.
+    pub version: String,
+    /// The revision of the run that this one was copied from with `--output`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copied_from: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Command {
+    Generate,
+    Verify,
+    Regen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// The file is a checkpoint: the step is under way, or was killed.
+    Running,
+    /// The step stopped with work left.
+    Incomplete,
+    Done,
+}
+
+impl Step {
+    pub fn new(command: Command, settings: Value) -> Self {
+        Self {
+            command,
+            state: State::Running,
+            settings,
+            usage: Usage::default(),
+            started_at: Utc::now().trunc_subsecs(0),
+            version: env!("CARGO_PKG_VERSION").into(),
+            copied_from: None,
+        }
+    }
+}
+
+impl Manifest {
+    /// The latest step of this command, with its index.
+    pub fn latest(&self, command: Command) -> Option<(u32, &Step)> {
+        (0..self.next_step()).zip(&self.steps).rfind(|(_, step)| step.command == command)
+    }
+
+    /// The index that a new step gets.
+    pub fn next_step(&self) -> u32 {
+        self.steps.len().try_into().unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn to_metadata(&self) -> [(String, String); 4] {
+        let steps = serde_json::to_string(&self.steps).expect("settings have string keys");
+        [
+            (FORMAT_KEY.into(), FORMAT.to_string()),
+            (STEPS_KEY.into(), steps),
+            (REVISION_KEY.into(), self.revision.clone()),
+            (PROBLEMS_KEY.into(), self.problems.to_string()),
+        ]
+    }
+
+    pub(super) fn from_metadata(metadata: &Metadata) -> Result<Self, Diagnostic> {
+        let get = |key| metadata.get(key).map_or("", String::as_str);
+        match get(FORMAT_KEY) {
+            "" => {
+                return Err(Diagnostic::bad_input("this is not a results file of `bestofn`")
+                    .hint("`bestofn verify FILE -o RESULTS` makes one from your own candidates"));
+            }
+            format if format != FORMAT.to_string() => return Err(newer_format(format)),
+            _ => {}
+        }
+        let steps = serde_json::from_str(get(STEPS_KEY)).map_err(|error| {
+            Diagnostic::bad_input(format!("its `{STEPS_KEY}` metadata is unreadable: {error}"))
+                .hint("if a newer `bestofn` wrote it, upgrade")
+        })?;
+        let problems = get(PROBLEMS_KEY).parse().unwrap_or(0);
+        Ok(Self { revision: get(REVISION_KEY).into(), problems, steps })
+    }
+}
+
+pub(super) fn newer_format(format: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::bad_input(format!("it has format {format}, and this version reads format {FORMAT}"))
+        .hint("upgrade `bestofn`")
+}

@@ -1,0 +1,21 @@
+//! Where work is kept. The Parquet file is the truth, and the journal is the work since.
+//!
+//! A [`Run`] owns both for the length of a step. [`Results`] reads the file alone, and takes no
+//! lock. [`Staging`] is scratch space that lines a dataset up with the pools of a run.
+
+mod columns;
+mod committer;
+mod journal;
+mod manifest;
+mod publish;
+mod results;
+mod run;
+mod schema;
+mod staging;
+
+pub use committer::JournalError;
+pub use journal::{CallKey, Journal, Receipt, ReceiptId};
+pub use manifest::{Command, Manifest, State, Step};
+pub use results::{Detail, Results};
+pub use run::{Existing, Run, journal_path, no_checkpoint};
+pub use staging::{Clash, Identity, Staging};

@@ -1,0 +1,191 @@
+//! Reading a results file, one pool at a time.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options, concat_batches};
+use arrow::datatypes::{Field, FieldRef, Int32Type, Int64Type, Schema, SchemaRef};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+
+use super::columns::Rows;
+use super::manifest::{FORMAT_KEY, Manifest};
+use super::schema::{PROSE, SCHEMA, is_ours};
+use crate::error::Diagnostic;
+use crate::pool::Pool;
+
+const BATCH_ROWS: usize = 256;
+
+/// How much of each pool to read. What is left out is empty.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Statuses, groups and verdicts: enough for a report.
+    Outcomes,
+    /// The problems too: enough to plan a step.
+    Problems,
+    Everything,
+}
+
+/// One revision of a results file. It stays readable after a newer one is published over it.
+///
+/// Its readers share a file offset, so they belong on one thread.
+pub struct Results {
+    path: PathBuf,
+    file: File,
+    metadata: ArrowReaderMetadata,
+    pub manifest: Manifest,
+}
+
+impl Results {
+    pub fn open(path: &Path) -> Result<Self, Diagnostic> {
+        let (file, metadata) = footer(path)?;
+        let at = |problem: Diagnostic| problem.at(format_args!("cannot use `{}`", path.display()));
+        let manifest = Manifest::from_metadata(metadata.schema().metadata()).map_err(at)?;
+        let absent = |field: &&FieldRef| metadata.schema().index_of(field.name()).is_err();
+        if let Some(field) = SCHEMA.fields().iter().find(absent) {
+            return Err(at(Diagnostic::bad_input(format!("it has no `{}` column", field.name()))));
+        }
+        Ok(Self { path: path.into(), file, metadata, manifest })
+    }
+
+    /// Whether this is a results file of any format version, as opposed to a dataset.
+    pub fn recognises(path: &Path) -> bool {
+        footer(path)
+            .is_ok_and(|(_, metadata)| metadata.schema().metadata().contains_key(FORMAT_KEY))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn pools(&self, detail: Detail) -> Result<impl Iterator<Item = Result<Pool>> + use<>> {
+        let path = self.path.clone();
+        let pools = self.rows(detail)?.map(|rows| rows?.pool());
+        Ok(pools
+            .map(move |pool| pool.map_err(|error| unreadable(&path, format!("{error:#}")).into())))
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// The columns that the user added.
+    pub(super) fn unknown_columns(&self) -> Vec<FieldRef> {
+        let unknown = self.metadata.schema().fields().iter().filter(|field| !is_ours(field.name()));
+        // Rows that are added later have no value there.
+        unknown.map(|field| Arc::new(Field::clone(field).with_nullable(true))).collect()
+    }
+
+    /// The metadata that the user added. That of pandas describes columns that may be recast.
+    pub(super) fn unknown_metadata(&self) -> HashMap<String, String> {
+        let pairs = self.metadata.schema().metadata().iter().filter(|(key, _)| *key != "pandas");
+        pairs.map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    pub(super) fn rows(&self, detail: Detail) -> Result<RowsByPool> {
+        let wanted = |name: &str| match (detail, name) {
+            (Detail::Everything, _) | (Detail::Problems, "problem") => true,
+            (_, "problem" | "prompt" | "gold" | "answer" | "verdict_detail") => false,
+            _ => is_ours(name) && !PROSE.contains(&name),
+        };
+        let fields = self.metadata.schema().fields().iter().enumerate();
+        let roots = fields.filter(|(_, field)| wanted(field.name())).map(|(root, _)| root);
+        let file = self.file.try_clone()?;
+        let reader =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
+                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots))
+                .with_batch_size(BATCH_ROWS)
+                .build()?;
+        let mut fields = SCHEMA.fields().to_vec();
+        fields.extend(self.unknown_columns().into_iter().filter(|field| wanted(field.name())));
+        let schema = Arc::new(Schema::new(fields));
+        let batch = RecordBatch::new_empty(schema.clone());
+        Ok(RowsByPool { reader, schema, batch, start: 0, previous: None })
+    }
+}
+
+fn footer(path: &Path) -> Result<(File, ArrowReaderMetadata), Diagnostic> {
+    let file = File::open(path).map_err(|error| unreadable(path, error))?;
+    let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
+        .map_err(|error| unreadable(path, format!("it is not a whole Parquet file ({error})")))?;
+    Ok((file, metadata))
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::bad_input(format!("cannot read `{}`: {cause}", path.display()))
+}
+
+/// Cuts the file's batches at the boundaries between pools.
+pub(super) struct RowsByPool {
+    reader: ParquetRecordBatchReader,
+    schema: SchemaRef,
+    batch: RecordBatch,
+    /// The first row of `batch` that has not been handed out.
+    start: usize,
+    previous: Option<u64>,
+}
+
+impl Iterator for RowsByPool {
+    type Item = Result<Rows>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance().transpose()
+    }
+}
+
+impl RowsByPool {
+    fn advance(&mut self) -> Result<Option<Rows>> {
+        let mut end = self.end_of_pool();
+        // A pool that reaches the end of its batch may go on in the next.
+        while end == self.batch.num_rows() {
+            let Some(next) = self.reader.next() else { break };
+            let rest = self.batch.slice(self.start, end - self.start);
+            self.batch = concat_batches(&self.schema, [&rest, &self.conform(&next?)?])?;
+            self.start = 0;
+            end = self.end_of_pool();
+        }
+        let range = std::mem::replace(&mut self.start, end)..end;
+        if range.is_empty() {
+            return Ok(None);
+        }
+        let idx = u64::try_from(self.problems()[range.start]).context("negative `problem_idx`")?;
+        let candidates = self.batch["candidate_idx"].as_primitive::<Int32Type>().values();
+        ensure!(
+            self.previous < Some(idx) && candidates[range.clone()].is_sorted_by(|a, b| a < b),
+            "its rows must be sorted by `problem_idx` and `candidate_idx`, without repeats"
+        );
+        self.previous = Some(idx);
+        Ok(Some(Rows { idx, batch: self.batch.clone(), range }))
+    }
+
+    fn problems(&self) -> &[i64] {
+        self.batch["problem_idx"].as_primitive::<Int64Type>().values()
+    }
+
+    fn end_of_pool(&self) -> usize {
+        let rest = &self.problems()[self.start..];
+        self.start + rest.iter().take_while(|&idx| *idx == rest[0]).count()
+    }
+
+    /// Restores the schema's order and types, which another tool may have changed on saving.
+    fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
+        let column = |field: &FieldRef| -> Result<ArrayRef> {
+            match batch.column_by_name(field.name()) {
+                None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+                Some(column) if column.data_type() == field.data_type() => Ok(column.clone()),
+                Some(column) => cast_with_options(column, field.data_type(), &strict)
+                    .with_context(|| format!("the `{}` column has the wrong type", field.name())),
+            }
+        };
+        let columns = self.schema.fields().iter().map(column).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
+}

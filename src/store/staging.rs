@@ -1,0 +1,185 @@
+//! A dataset in a scratch database, lined up with the pools that a run already has.
+//!
+//! The whole dataset is checked before anything is spent, and may be in any order, yet none of it
+//! stays in memory: SQLite spills to an unnamed temporary file.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::journal::json;
+use crate::pool::{Entry, Imported, Json, Problem, ProblemKey};
+
+const TABLES: &str = "
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE problems (seq INTEGER PRIMARY KEY, problem TEXT NOT NULL);
+    CREATE TABLE keys (
+        split TEXT, id TEXT,
+        seq INTEGER, -- null for a problem that was passed over
+        repeats INTEGER NOT NULL DEFAULT 1,
+        PRIMARY KEY (split, id)
+    ) WITHOUT ROWID;
+    CREATE TABLE imports (seq INTEGER NOT NULL, imported TEXT NOT NULL);
+    CREATE INDEX imports_by_problem ON imports (seq);
+    CREATE TABLE places (seq INTEGER PRIMARY KEY, idx INTEGER NOT NULL UNIQUE);
+    BEGIN";
+
+/// What it means when a row's id has been seen before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Identity {
+    /// The id was written in the row, and not derived from its content.
+    pub explicit: bool,
+    /// The row holds one `response`, and joins the other rows of its problem.
+    pub joins: bool,
+}
+
+/// Why a row cannot have its id.
+#[derive(Debug, thiserror::Error)]
+pub enum Clash {
+    #[error("the id {0} is used twice")]
+    Repeated(ProblemKey),
+    #[error("rows with the id {0} differ in their prompt, choices or answer")]
+    Inconsistent(ProblemKey),
+    #[error("cannot stage the dataset in the temporary folder: {0}")]
+    Database(#[from] rusqlite::Error),
+}
+
+pub struct Staging {
+    db: Connection,
+    problems: u64,
+    /// The indices below `next_free` that no stored pool has.
+    gaps: VecDeque<Range<u64>>,
+    next_free: u64,
+}
+
+impl Staging {
+    pub fn new() -> rusqlite::Result<Self> {
+        let db = Connection::open("")?;
+        db.execute_batch(TABLES)?;
+        Ok(Self { db, problems: 0, gaps: VecDeque::new(), next_free: 0 })
+    }
+
+    /// How many problems are staged.
+    pub fn len(&self) -> u64 {
+        self.problems
+    }
+
+    /// Adds a row, and says whether it starts a problem. Unless `keep` is set, such a problem is
+    /// only remembered, so that repeats are numbered the same whatever the offset.
+    pub fn add(&mut self, mut entry: Entry, identity: Identity, keep: bool) -> Result<bool, Clash> {
+        let key = &entry.problem.key;
+        let sql = "SELECT seq, repeats FROM keys WHERE split = ? AND id = ?";
+        let seen: Option<(Option<i64>, i64)> = self
+            .db
+            .prepare_cached(sql)?
+            .query_row([&key.split, &key.id], |row| Ok((row.get(0)?, row.get(1)?)))
+            .optional()?;
+        if let Some((seq, repeats)) = seen {
+            if identity.joins && seq.map_or(Ok(true), |seq| self.join(seq, &entry))? {
+                return Ok(false);
+            } else if identity.explicit && identity.joins {
+                return Err(Clash::Inconsistent(entry.problem.key));
+            } else if identity.explicit {
+                return Err(Clash::Repeated(entry.problem.key));
+            }
+            let sql = "UPDATE keys SET repeats = repeats + 1 WHERE split = ? AND id = ?";
+            self.db.prepare_cached(sql)?.execute([&key.split, &key.id])?;
+            entry.problem.key.id = format!("{}#{}", key.id, repeats + 1);
+        }
+        let seq = keep.then(|| self.insert(&entry)).transpose()?;
+        let ProblemKey { id, split } = &entry.problem.key;
+        let sql = "INSERT INTO keys (split, id, seq) VALUES (?, ?, ?)";
+        self.db.prepare_cached(sql)?.execute(params![split, id, seq])?;
+        Ok(true)
+    }
+
+    fn insert(&mut self, entry: &Entry) -> rusqlite::Result<i64> {
+        let sql = "INSERT INTO problems (problem) VALUES (?)";
+        let seq = self.db.prepare_cached(sql)?.insert([Json::of(&entry.problem).text()])?;
+        self.problems += 1;
+        self.import(seq, &entry.imported)?;
+        Ok(seq)
+    }
+
+    fn import(&self, seq: i64, imported: &[Imported]) -> rusqlite::Result<()> {
+        if !imported.is_empty() {
+            let mut insert = self.db.prepare_cached("INSERT INTO imports VALUES (?, ?)")?;
+            insert.execute(params![seq, Json::of(&imported).text()])?;
+        }
+        Ok(())
+    }
+
+    /// Adds a row's candidates to a staged problem, if it is the same problem.
+    fn join(&self, seq: i64, entry: &Entry) -> rusqlite::Result<bool> {
+        let (first, later) = (self.problem(seq)?, &entry.problem);
+        // A spreadsheet often gives the problem in its first row alone.
+        let same = (later.question == first.question || later.question.text().is_none())
+            && (later.evidence == first.evidence || later.evidence.answer.is_none());
+        if same {
+            let extra = (later.extra != first.extra).then(|| later.extra.clone());
+            let own = |imported: &Imported| Imported { extra: extra.clone(), ..imported.clone() };
+            self.import(seq, &entry.imported.iter().map(own).collect::<Vec<_>>())?;
+        }
+        Ok(same)
+    }
+
+    fn problem(&self, seq: i64) -> rusqlite::Result<Problem> {
+        let mut query = self.db.prepare_cached("SELECT problem FROM problems WHERE seq = ?")?;
+        query.query_row([seq], |row| json(row, 0))
+    }
+
+    /// Notes a stored pool; they must come in order. If its problem is staged, that keeps the
+    /// pool's index and is returned.
+    pub fn claim(&mut self, key: &ProblemKey, idx: u64) -> Result<Option<Entry>> {
+        if idx > self.next_free {
+            self.gaps.push_back(self.next_free..idx);
+        }
+        self.next_free = idx + 1;
+        let sql = "INSERT INTO places SELECT seq, ? FROM keys
+                   WHERE split = ? AND id = ? AND seq NOT NULL RETURNING seq";
+        let place = params![idx.cast_signed(), key.split, key.id];
+        let seq = self.db.prepare_cached(sql)?.query_row(place, |row| row.get(0)).optional()?;
+        Ok(seq.map(|seq| self.entry(seq)).transpose()?)
+    }
+
+    /// Gives each unclaimed problem the lowest free index, in the dataset's order, and counts
+    /// them. A problem that an interrupted run skipped so gets the index that it had then.
+    pub fn place_the_rest(&mut self) -> Result<u64> {
+        let mut free = self.gaps.drain(..).flatten().chain(self.next_free..);
+        let mut insert =
+            self.db.prepare("INSERT INTO places VALUES (?, ?) ON CONFLICT DO NOTHING")?;
+        let (mut idx, mut placed) = (free.next(), 0);
+        for seq in 1..=self.problems {
+            if insert.execute(params![seq.cast_signed(), idx.map(u64::cast_signed)])? == 1 {
+                (idx, placed) = (free.next(), placed + 1);
+            }
+        }
+        Ok(placed)
+    }
+
+    /// The placed problems, in order of their index.
+    pub fn entries(&self) -> impl Iterator<Item = Result<(u64, Entry)>> {
+        let mut after = -1_i64;
+        let mut next = move || {
+            let sql = "SELECT idx, seq FROM places WHERE idx > ? ORDER BY idx LIMIT 1";
+            let mut query = self.db.prepare_cached(sql)?;
+            let place =
+                query.query_row([after], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+            let Some((idx, seq)) = place else { return Ok(None) };
+            after = idx;
+            Ok(Some((after.cast_unsigned(), self.entry(seq)?)))
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+
+    fn entry(&self, seq: i64) -> rusqlite::Result<Entry> {
+        let sql = "SELECT imported FROM imports WHERE seq = ? ORDER BY rowid";
+        let mut imported = Vec::new();
+        for rows in self.db.prepare_cached(sql)?.query_map([seq], |row| json::<Vec<_>>(row, 0))? {
+            imported.extend(rows?);
+        }
+        Ok(Entry { problem: self.problem(seq)?, imported })
+    }
+}

@@ -1,0 +1,170 @@
+//! The embedded model, on a tiny random checkpoint that a stand-in for the Hub serves.
+
+#![cfg(feature = "local")]
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use candle_core::{Device, Tensor};
+use serde_json::{Value, json};
+
+use crate::harness::Folder;
+
+const WORDS: [&str; 8] = ["<end>", "?", "1", "2", "3", "4", "5", "6"];
+
+fn write_model(folder: &Folder) {
+    let config = json!({
+        "model_type": "llama", "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4,
+        "num_key_value_heads": 2, "rms_norm_eps": 1e-5, "max_position_embeddings": 64, "eos_token_id": 0,
+    });
+    let vocabulary: HashMap<_, _> = WORDS.into_iter().zip(0..).collect();
+    let tokenizer = json!({
+        "version": "1.0", "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "?"},
+    });
+    let template =
+        json!({"chat_template": "{% for m in messages %}{{ m.content.strip() }} {% endfor %}"});
+    for (name, json) in
+        [("config", config), ("tokenizer", tokenizer), ("tokenizer_config", template)]
+    {
+        folder.write(&format!("model/{name}.json"), json.to_string());
+    }
+    let mut shapes = vec![("embed_tokens".to_owned(), vec![8, 16]), ("norm".into(), vec![16])];
+    for layer in 0..2 {
+        let parts: [(&str, &[usize]); 9] = [
+            ("input_layernorm", &[16]),
+            ("post_attention_layernorm", &[16]),
+            ("self_attn.q_proj", &[16, 16]),
+            ("self_attn.k_proj", &[8, 16]),
+            ("self_attn.v_proj", &[8, 16]),
+            ("self_attn.o_proj", &[16, 16]),
+            ("mlp.gate_proj", &[24, 16]),
+            ("mlp.up_proj", &[24, 16]),
+            ("mlp.down_proj", &[16, 24]),
+        ];
+        shapes
+            .extend(parts.map(|(name, shape)| (format!("layers.{layer}.{name}"), shape.to_vec())));
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    let tensor = |(name, shape): (String, Vec<usize>)| {
+        let values = (0..shape.iter().product()).map(|_| random.f32() * 1.6 - 0.8).collect();
+        (format!("model.{name}.weight"), Tensor::from_vec(values, shape, &Device::Cpu).unwrap())
+    };
+    let tensors: HashMap<_, _> = shapes.into_iter().map(tensor).collect();
+    candle_core::safetensors::save(&tensors, folder.path("model/model.safetensors")).unwrap();
+}
+
+fn sample(folder: &Folder, words: &str) -> Vec<Value> {
+    folder.bestofn(&format!("local generate --model model --dataset problems.jsonl --max-tokens 12 --overwrite {words}")).succeeds();
+    folder.rows()
+}
+
+#[test]
+fn a_batch_gives_each_sample_what_it_gets_alone() {
+    let folder = Folder::with_problems(2);
+    write_model(&folder);
+    let replies = |words| {
+        sample(&folder, words)
+            .iter()
+            .map(|row| (row["response"].clone(), row["status"].clone()))
+            .collect::<Vec<_>>()
+    };
+    let batched = replies("-n 8");
+    assert_eq!(batched, replies("-n 8 -c 1"));
+    assert!(
+        ["ok", "truncated"].iter().all(|status| batched.iter().any(|reply| reply.1 == *status)),
+        "{batched:?}"
+    );
+    assert!(replies("-n 8 --stop 3").iter().all(|(text, _)| !text.as_str().unwrap().contains('3')));
+}
+
+#[test]
+fn a_prompt_past_the_context_fails_alone() {
+    let folder = Folder::new();
+    write_model(&folder);
+    folder.jsonl("problems.jsonl", [json!({"prompt": "1 ".repeat(70)}), json!({"prompt": "1"})]);
+    let rows = sample(&folder, "-n 1");
+    assert_eq!(
+        (&rows[0]["error"], &rows[1]["error"]),
+        (&json!("the prompt has 70 tokens, and the model's context is 64"), &json!(null))
+    );
+}
+
+#[test]
+fn another_architecture_is_refused() {
+    let folder = Folder::with_problems(1);
+    folder.write("model/config.json", r#"{"model_type": "gpt2"}"#);
+    folder
+        .bestofn("local generate --model model --dataset problems.jsonl")
+        .exits(2)
+        .says("its architecture is `gpt2`")
+        .says("vLLM");
+}
+
+/// Serves a folder as `me/tiny`, and breaks off each download that does not ask for a range.
+fn hub(files: PathBuf, log: Arc<Mutex<Vec<String>>>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let path = head[0].split(' ').nth(1).unwrap();
+            let name = path.rsplit('/').next().unwrap();
+            log.lock().unwrap().push(head[0].clone());
+            let Some(content) = std::fs::read(files.join(name))
+                .ok()
+                .filter(|_| path.starts_with("/me/tiny/resolve/"))
+            else {
+                write!(stream, "HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n").unwrap();
+                continue;
+            };
+            let from: Option<usize> = head.iter().find_map(|line| {
+                line.strip_prefix("range: bytes=")?.trim_end_matches('-').parse().ok()
+            });
+            let (status, body) =
+                from.map_or((200, &content[..content.len() / 2]), |from| (206, &content[from..]));
+            let length = content.len() - from.unwrap_or(0);
+            let described = format!(
+                "x-repo-commit: abc123\r\netag: \"tag-{name}\"\r\ncontent-length: {length}"
+            );
+            write!(stream, "HTTP/1.1 {status} OK\r\nconnection: close\r\n{described}\r\n\r\n")
+                .unwrap();
+            if head[0].starts_with("GET") {
+                stream.write_all(body).unwrap();
+            }
+        }
+    });
+    url
+}
+
+#[test]
+fn a_model_is_downloaded_once_into_the_hubs_cache() {
+    let (folder, log) = (Folder::with_problems(1), Arc::default());
+    write_model(&folder);
+    let url = hub(folder.path("model"), Arc::clone(&log));
+    let generate = |model| {
+        folder
+            .bestofn(&format!(
+                "local generate --model {model} --dataset problems.jsonl --max-tokens 4 --overwrite"
+            ))
+            .env("HF_ENDPOINT", &url)
+    };
+    generate("me/typo").exits(2).says("`me/typo` is neither a folder nor a model on the Hub");
+    generate("me/tiny").succeeds().says("Downloading `model.safetensors`");
+    let cache = ".cache/huggingface/hub/models--me--tiny";
+    assert_eq!(folder.read(&format!("{cache}/refs/main")), b"abc123");
+    assert_eq!(
+        folder.read(&format!("{cache}/snapshots/abc123/model.safetensors")),
+        folder.read("model/model.safetensors")
+    );
+    log.lock().unwrap().clear();
+    generate("me/tiny").env("HF_HUB_OFFLINE", "1").succeeds();
+    assert!(log.lock().unwrap().is_empty());
+}

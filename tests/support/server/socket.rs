@@ -1,0 +1,103 @@
+//! Just enough HTTP/1.1 to serve a script, and to break off wherever it says.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::io;
+use std::sync::Arc;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::runtime::Runtime;
+
+use super::{Call, Fault, Format, Reply, Shared, events};
+
+pub(super) fn listen(runtime: &Runtime, shared: Arc<Shared>) -> String {
+    let _context = runtime.enter();
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let listener = socket.listen(4096).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(serve(stream, shared.clone()));
+        }
+    });
+    url
+}
+
+async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut buffer = Vec::new();
+    loop {
+        let (path, headers, body) = loop {
+            if let Some(request) = take_request(&mut buffer) {
+                break request;
+            }
+            buffer.reserve(4096);
+            if stream.read_buf(&mut buffer).await? == 0 {
+                return Ok(());
+            }
+        };
+        let format = match path.as_str() {
+            "/v1/chat/completions" => Format::Chat,
+            "/v1/responses" => Format::Responses,
+            "/v1/messages" => Format::Messages,
+            _ => {
+                return stream
+                    .write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+                    .await;
+            }
+        };
+        let (call, reply) =
+            shared.answer(format, headers, serde_json::from_slice(&body).unwrap_or_default());
+        if !reply.delay.is_zero() {
+            tokio::time::sleep(reply.delay).await;
+        }
+        stream.write_all(&response(&call, &reply)).await?;
+        match reply.fault {
+            Some(Fault::Reset) => return stream.set_zero_linger(),
+            Some(Fault::HalfBody) => return Ok(()),
+            // Until the client gives up.
+            Some(Fault::Silence | Fault::Stall) => return stream.read(&mut [0]).await.map(drop),
+            _ => {}
+        }
+    }
+}
+
+fn take_request(buffer: &mut Vec<u8>) -> Option<(String, HashMap<String, String>, Vec<u8>)> {
+    let mut slots = [httparse::EMPTY_HEADER; 32];
+    let mut request = httparse::Request::new(&mut slots);
+    let httparse::Status::Complete(start) = request.parse(buffer).ok()? else { return None };
+    let text = |header: &httparse::Header| {
+        (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
+    };
+    let headers: HashMap<_, _> = request.headers.iter().map(text).collect();
+    let end = start + headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let path = request.path?.split('?').next()?.to_owned();
+    let body = buffer.get(start..end)?.to_vec();
+    buffer.drain(..end);
+    Some((path, headers, body))
+}
+
+fn response(call: &Call, reply: &Reply) -> Vec<u8> {
+    let (status, kind, body) = match &reply.error {
+        Some((status, body)) => (*status, "application/json", body.clone()),
+        None if reply.unstreamed || call.body["stream"] != true => {
+            (200, "application/json", events::whole(call, reply).to_string())
+        }
+        None => (200, "text/event-stream", events::stream(call, reply)),
+    };
+    let mut head = format!("HTTP/1.1 {status} Scripted\r\ncontent-type: {kind}\r\n");
+    for (name, value) in &reply.headers {
+        write!(head, "{name}: {value}\r\n").unwrap();
+    }
+    let mut bytes =
+        format!("{head}transfer-encoding: chunked\r\n\r\n{:x}\r\n{body}\r\n0\r\n\r\n", body.len())
+            .into_bytes();
+    match reply.fault {
+        Some(Fault::Reset | Fault::Silence) => bytes.clear(),
+        Some(Fault::HalfBody | Fault::Stall) => bytes.truncate(bytes.len() - body.len() / 2),
+        _ => {}
+    }
+    bytes
+}
