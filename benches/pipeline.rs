@@ -98,15 +98,11 @@ fn show(name: &str, candidates: usize, measured: &Measured) {
 fn cpu() {
     let server = Server::start(reply).forgetful();
     let ours = median_of(5, || generate(&server, CANDIDATES));
-    let theirs = median_of(3, || {
-        let (folder, words) = (
-            problems(CANDIDATES),
-            format!("problems.jsonl {}/v1 {N} {CONCURRENCY} out.parquet", server.url),
-        );
-        measure(peer("generate.py").current_dir(&folder).args(words.split(' ')))
-    });
-    assert_eq!(theirs.stdout.trim(), CANDIDATES.to_string());
     show("bestofn", CANDIDATES, &ours);
+    let folder = problems(CANDIDATES);
+    let words = format!("problems.jsonl {}/v1 {N} {CONCURRENCY} out.parquet", server.url);
+    let theirs = measure(peer("generate.py").current_dir(&folder).args(words.split(' ')));
+    assert_eq!(theirs.stdout.trim(), CANDIDATES.to_string());
     show("script", CANDIDATES, &theirs);
     println!("  the script takes {:.1} times the CPU", theirs.cpu_seconds / ours.cpu_seconds);
 }

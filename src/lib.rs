@@ -1,6 +1,6 @@
 //! The inside of the `bestofn` binary.
 //!
-//! This is not an API: it exports what the binary, the benchmarks and the fuzz targets need, and
+//! This is not an API: it exports only what the binary needs, and
 //! changes without notice. The stable surface is the command line, the experiment file and the
 //! results file. `docs/architecture.md` is the map of the modules.
 

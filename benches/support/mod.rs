@@ -7,6 +7,7 @@ use std::time::Instant;
 use wait4::Wait4;
 
 pub struct Measured {
+    #[allow(dead_code, reason = "not every benchmark reports wall time")]
     pub seconds: f64,
     /// User and system time, of all its threads.
     pub cpu_seconds: f64,

@@ -11,9 +11,13 @@ pub use thinking::{Parts, split_thinking};
 use crate::pool::{Candidate, Question};
 use math::{Comparison, Context};
 
+pub fn context(question: &Question) -> Context<'_> {
+    Context::new(question.text().unwrap_or_default(), &question.choices)
+}
+
 /// Fills in `answer` where it is missing, and works out every `answer_group`.
 pub fn label(question: &Question, candidates: &mut [Candidate]) {
-    let context = Context::new(question);
+    let context = context(question);
     let mut groups = Groups::default();
     for candidate in candidates {
         if !candidate.is_eligible() {
@@ -42,7 +46,7 @@ impl Groups {
             return group;
         }
         let answer = context.read(text);
-        let is_equal = |founder| context.compare(founder, &answer) == Comparison::Equal;
+        let is_equal = |founder| answer.compare(founder) == Comparison::Equal;
         let group = self.founders.iter().position(is_equal).unwrap_or(self.founders.len());
         if group == self.founders.len() {
             self.founders.push(answer);

@@ -13,8 +13,9 @@ pub struct Parts {
 }
 
 pub fn split_thinking(text: &str) -> Parts {
+    let may_have_tags = text.contains("think") || text.contains("THINK");
     harmony(text)
-        .or_else(|| tagged(text))
+        .or_else(|| may_have_tags.then(|| tagged(text))?)
         .unwrap_or_else(|| Parts { response: text.into(), ..Parts::default() })
 }
 

@@ -80,6 +80,11 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     let index = place(run.manifest(), &record, &output)?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
     let plan = preflight::plan(&source, index, &sampling, &experiment)?;
+    // New samples would take the indices under which those replies are journaled.
+    let regen = run.manifest().latest(Command::Regen);
+    if plan.calls > 0 && regen.map_or(Ok(0), |(regen, _)| run.unused_replies(regen))? > 0 {
+        return Err(preflight::unfinished_regen("paid replies waiting").into());
+    }
     preflight::confirm(&plan, &sampling, args.sampling.yes)?;
     Step {
         run,

@@ -36,6 +36,11 @@ pub fn keep_apart(input: &Path, output: &Path) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+pub fn unfinished_regen(has: &str) -> Diagnostic {
+    Diagnostic::bad_input(format!("an unfinished `regen` has {has}"))
+        .hint("run that command again first; with `--budget-usd 0` it buys nothing more")
+}
+
 /// Counts the calls, and warns about any that would be wasted.
 pub fn plan(
     source: &Source,

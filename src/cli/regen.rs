@@ -163,13 +163,8 @@ fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u3
     } else if waiting == 0 {
         Ok(manifest.next_step())
     } else {
-        let message = format!(
-            "an unfinished `regen` has {} waiting, and {}",
-            count(waiting, "paid reply"),
-            changes.join("; ")
-        );
-        Err(Diagnostic::bad_input(message)
-            .hint("run that command again first; with `--budget-usd 0` it buys nothing more")
-            .into())
+        let waiting =
+            format!("{} waiting, and {}", count(waiting, "paid reply"), changes.join("; "));
+        Err(preflight::unfinished_regen(&waiting).into())
     }
 }

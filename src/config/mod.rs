@@ -167,6 +167,8 @@ impl Experiment {
             Err(Diagnostic::bad_input(format!(
                 "the budget must be 0 or more dollars, and is {usd}"
             )))
+        } else if usd == 0.0 {
+            Ok(Some(Usd::ZERO))
         } else if model.price.is_none() {
             Err(Diagnostic::bad_input(format!("a budget needs a price, and none is known for `{}`", model.model))
                 .hint("give dollars per million tokens with `--price INPUT,OUTPUT`, or `generation.price`"))

@@ -87,12 +87,23 @@ impl Price {
         let listed = || {
             let (url, usage) = (endpoint?.public_url(), genai_prices::Usage::new());
             let request = || PriceRequest::new(model, &usage);
-            // An unknown host is taken for a proxy, unless the model is one that people host.
-            let is_proprietary = !model.contains('/') && !model.contains("oss");
-            let vendor = request().with_provider_id(if is_claude { "anthropic" } else { "openai" });
-            let entry = genai_prices::calculate(&request().with_provider_api_url(&url)).ok();
-            let entry = entry
-                .or_else(|| genai_prices::calculate(&vendor).ok().filter(|_| is_proprietary))?;
+            // The table takes a while to load, so it is asked only what it could know. An unknown
+            // host is taken for a proxy if the model is one that only its vendor serves.
+            let is_proprietary =
+                model.starts_with("claude") || model.starts_with("gpt") && !model.contains("oss");
+            let by_host = || request().with_provider_api_url(&url);
+            let by_name = || {
+                request().with_provider_id(if model.starts_with("claude") {
+                    "anthropic"
+                } else {
+                    "openai"
+                })
+            };
+            let requests = [url.starts_with("https").then(by_host), is_proprietary.then(by_name)];
+            let entry = requests
+                .iter()
+                .flatten()
+                .find_map(|request| genai_prices::calculate(request).ok())?;
             let tier = sampling.extra_body.get("service_tier").and_then(|tier| tier.as_str());
             let (vendor, tier) = (entry.provider_id, tier.map(Into::into));
             Some(Source::Listed { vendor, model: model.into(), tier })

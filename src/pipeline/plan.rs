@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Source;
 use crate::model::{Settings, likely_tokens};
 use crate::pool::{Message, Usd};
-use crate::sample::{Form, Order, Prompter};
+use crate::sample::{Order, Prompter};
 use crate::store::Detail;
 use crate::verify::Verifier;
 
@@ -44,7 +44,7 @@ impl Plan {
             if calls == 0 {
                 continue;
             }
-            let prompt = prompter.render(&problem.question, Form::of(problem));
+            let prompt = prompter.render(&problem.question, pool.form());
             let prompt =
                 prompt.map_err(|error| error.at(format_args!("problem {}", problem.key)))?;
             plan.problems += 1;

@@ -39,10 +39,17 @@ impl Source {
             {
                 let pool = pool?;
                 problems += 1;
-                if let Some(change) = staging
-                    .claim(&pool.problem.key, pool.idx)?
-                    .and_then(|entry| change(&pool, entry, importing))
-                {
+                let change = match staging.claim(&pool.problem.key, pool.idx)? {
+                    Some(entry) => change(&pool, entry, importing),
+                    // A file on its own has no split, and the same file in a folder has one.
+                    None => {
+                        let moved = staging.moved(&pool.problem.key)?;
+                        moved
+                            .filter(|moved| moved.question == pool.problem.question)
+                            .map(|_| "another split, so it would be there twice")
+                    }
+                };
+                if let Some(change) = change {
                     let (path, key) = (stored.path().display(), &pool.problem.key);
                     return Err(
                         Run::occupied(format!("`{path}` has problem {key} with {change}")).into()

@@ -117,6 +117,11 @@ impl Candidate {
         self.status == Status::Ok && self.rejected_stage.is_none()
     }
 
+    /// Whether it is an error row that will replace another once it is refilled.
+    pub fn is_failed_replacement(&self) -> bool {
+        self.status == Status::Error && self.replaces.is_some()
+    }
+
     pub fn verdict(&self) -> Option<Verdict> {
         self.check.as_ref().map(|check| check.verdict)
     }

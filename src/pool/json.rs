@@ -1,6 +1,7 @@
 //! JSON that is carried along without being read.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 /// Valid JSON, kept as the text that it was written in.
@@ -26,4 +27,15 @@ impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.text() == other.text()
     }
+}
+
+/// About how much memory a value takes.
+pub fn approximate_bytes(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(approximate_bytes).sum(),
+            Value::Object(fields) => fields.values().map(approximate_bytes).sum(),
+            _ => 0,
+        }
 }

@@ -40,9 +40,23 @@ pub struct Facts {
     /// Absent when there is nothing to check against.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verifier: Option<String>,
+    /// What its prompt asked for. Adding a gold answer later must not change the prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub form: Option<Form>,
     pub selectors: BTreeMap<String, Selection>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
+}
+
+/// The kind of answer that a prompt asks for. It tells whether there is a gold answer, and nothing
+/// about what that is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Form {
+    Choice,
+    Value,
+    Free,
 }
 
 /// What one selector made of the live candidates.
@@ -73,8 +87,10 @@ impl Pool {
     }
 
     /// Adds a candidate, in place of any that has its index, and supersedes the one it replaces.
+    /// A failed request supersedes nothing.
     pub fn put(&mut self, candidate: Candidate) {
-        if let Some(Ok(at)) = candidate.replaces.map(|idx| self.position(idx)) {
+        let replaced = candidate.replaces.filter(|_| !candidate.is_failed_replacement());
+        if let Some(Ok(at)) = replaced.map(|idx| self.position(idx)) {
             self.candidates[at].superseded = true;
         }
         match self.position(candidate.idx) {
@@ -90,14 +106,34 @@ impl Pool {
 
     /// The candidates that are not superseded. A replacement stands where its original stood.
     pub fn live(&self) -> Vec<&Candidate> {
-        let mut live: Vec<_> = self.candidates.iter().filter(|c| !c.superseded).collect();
+        let mut live: Vec<_> = self
+            .candidates
+            .iter()
+            .filter(|c| !c.superseded && !c.is_failed_replacement())
+            .collect();
         live.sort_by_cached_key(|candidate| self.ancestor(candidate));
         live
+    }
+
+    pub fn form(&self) -> Form {
+        self.facts.form.unwrap_or(match self.problem.evidence.answer {
+            _ if !self.problem.question.choices.is_empty() => Form::Choice,
+            Some(_) => Form::Value,
+            None => Form::Free,
+        })
     }
 
     /// Whether fewer samples exist than were asked for.
     pub fn is_short(&self) -> bool {
         self.facts.n.is_some_and(|n| self.originals().len() < n as usize)
+    }
+
+    /// About how much memory it takes. A conversation repeats the prompt and the reply.
+    pub fn approximate_bytes(&self) -> usize {
+        let conversations = self.candidates.iter().filter_map(|row| row.messages.as_ref());
+        let text: usize = conversations.map(|conversation| conversation.text().len()).sum();
+        let extra = self.problem.extra.values().map(json::approximate_bytes).sum::<usize>();
+        size_of_val(&self.candidates[..]) + 2 * text + extra
     }
 
     /// Forgets every extracted answer and verdict, so that they are worked out again.

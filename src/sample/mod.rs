@@ -6,7 +6,7 @@ mod prompt;
 
 pub use candidate::import;
 pub use order::{Order, Replace};
-pub use prompt::{DEFAULT_TEMPLATE, Example, Form, Prompter};
+pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter};
 
 use crate::model::{Batch, Caller, Lost, Purchases};
 use crate::pool::{Candidate, Pool};
@@ -30,7 +30,8 @@ impl Sampler {
     ) -> anyhow::Result<()> {
         let mut slots = self.order.slots(pool, step);
         if let Order::Fill { n } = self.order {
-            pool.facts.n = Some(n);
+            // Where N is raised, a pool stays as complete as it was until it gets more.
+            pool.facts.n = pool.facts.n.filter(|_| !slots.is_empty()).min(Some(n)).or(Some(n));
             // Replies that were paid for under a larger N.
             for idx in purchases.waiting(STAGE) {
                 if pool.get(idx).is_none() && slots.iter().all(|slot| slot.idx != idx) {
@@ -41,8 +42,8 @@ impl Sampler {
         if slots.is_empty() {
             return Ok(());
         }
-        let messages =
-            self.prompter.render(&pool.problem.question, Form::of(&pool.problem))?.into();
+        let form = pool.form();
+        let messages = self.prompter.render(&pool.problem.question, form)?.into();
         let candidates: Vec<u32> = slots.iter().map(|slot| slot.idx).collect();
         let batch = Batch { stage: STAGE, messages: &messages, candidates: &candidates };
         for (slot, reply) in slots.into_iter().zip(self.caller.call(batch, purchases).await) {
@@ -53,10 +54,14 @@ impl Sampler {
                 model: Some(settings.model.clone()),
                 ..Candidate::new(slot.idx, slot.origin, step)
             };
-            match reply {
-                Ok(reply) => pool.put(candidate::answered(blank, &messages, reply)),
-                Err(Lost::Failed(cause)) => pool.put(candidate::failed(blank, &messages, cause)),
-                Err(Lost::Unsent) => {}
+            pool.put(match reply {
+                Ok(reply) => candidate::answered(blank, &messages, reply),
+                Err(Lost::Failed(cause)) => candidate::failed(blank, &messages, cause),
+                Err(Lost::Unsent) => continue,
+            });
+            pool.facts.form = Some(form);
+            if let Order::Fill { n } = self.order {
+                pool.facts.n = Some(n);
             }
         }
         Ok(())

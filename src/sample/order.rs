@@ -3,6 +3,8 @@
 //! The answer depends on the pool and the order alone, so a resumed step asks for the same
 //! indices again and finds its replies in the journal.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use crate::pool::{Candidate, Origin, Pool, Status, Verdict};
@@ -79,8 +81,12 @@ impl Replace {
         if !in_split || self.unsolved && (was_solved || pool.facts.verifier.is_none()) {
             return Vec::new();
         }
-        let targets: Vec<_> =
-            earlier.iter().filter(|row| !row.superseded && self.matches(row)).collect();
+        // A row whose replacement failed is replaced by refilling that one.
+        let replaced: HashSet<_> = pool.candidates.iter().filter_map(|row| row.replaces).collect();
+        let is_target = |row: &&&Candidate| {
+            !row.superseded && !replaced.contains(&row.idx) && self.matches(row)
+        };
+        let targets: Vec<_> = earlier.iter().filter(is_target).collect();
         let wanted = match self.n {
             Some(n) if !(targets.is_empty() && made.is_empty()) => {
                 (n as usize).saturating_sub(made.len())

@@ -4,32 +4,12 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Diagnostic;
-use crate::pool::{Message, Problem, Question, Role};
+use crate::pool::{Form, Message, Question, Role};
 use crate::words::literals;
 
 pub const DEFAULT_TEMPLATE: &str = include_str!("../../prompts/answer.jinja");
 const NAME: &str = "template";
 const VARIABLES: [&str; 5] = ["prompt", "choices", "letters", "options", "form"];
-
-/// The kind of answer that a problem wants. It tells whether there is a gold answer, and nothing
-/// about what that is.
-#[derive(Clone, Copy, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Form {
-    Choice,
-    Value,
-    Free,
-}
-
-impl Form {
-    pub fn of(problem: &Problem) -> Self {
-        match problem.evidence.answer {
-            _ if !problem.question.choices.is_empty() => Self::Choice,
-            Some(_) => Self::Value,
-            None => Self::Free,
-        }
-    }
-}
 
 /// A worked example, sent as an earlier turn of the conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

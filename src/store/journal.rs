@@ -4,6 +4,7 @@
 //! without shared memory, which network file systems lack. `journal.sql` describes the tables.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::committer::{Committer, Desk, JournalError, Pending};
 use super::manifest::{FORMAT, Manifest, newer_format};
+use super::stash::Stash;
 use crate::error::Diagnostic;
 use crate::pool::{Json, Pool, ProblemKey, Usage, Usd};
 
@@ -48,6 +50,7 @@ pub(super) struct Head {
 /// The state at the start of publishing.
 pub(super) struct Cut {
     epoch: i64,
+    stash: Stash,
     pub usage: Option<Usage>,
 }
 
@@ -56,6 +59,7 @@ pub struct Journal {
     committer: Committer<Ledger>,
     /// Without replies from an earlier process, nothing needs looking up.
     has_receipts: bool,
+    stash: Mutex<Stash>,
 }
 
 struct Ledger {
@@ -102,7 +106,12 @@ impl Journal {
             .query_row(state, [], |row| Ok((row.get(0)?, row.get(1)?)))
             .map_err(|error| cannot_open(path, &error))?;
         let ledger = Ledger { db, epoch, step: 0, usage: None, usage_changed: false };
-        Ok(Self { path: path.into(), committer: Committer::start(ledger), has_receipts })
+        Ok(Self {
+            path: path.into(),
+            committer: Committer::start(ledger),
+            has_receipts,
+            stash: Mutex::default(),
+        })
     }
 
     /// The replies for this problem that the current step has paid for and not used.
@@ -152,6 +161,10 @@ impl Journal {
 
     /// Keeps a pool for publishing, in exchange for the replies that went into it.
     pub async fn finish(&self, pool: Pool, used: Vec<ReceiptId>) -> Result<(), JournalError> {
+        let Some(pool) = (if used.is_empty() { self.stash().offer(pool) } else { Some(pool) })
+        else {
+            return Ok(());
+        };
         let (idx, json) = (pool.idx.cast_signed(), Json::of(&pool));
         drop(pool);
         let exchange = move |ledger: &mut Ledger| {
@@ -193,9 +206,10 @@ impl Journal {
 
     /// The step's usage so far, and whether any pool awaits publishing.
     pub(super) fn progress(&self) -> Result<(Option<Usage>, bool), JournalError> {
-        self.blocking(|ledger| {
+        let has_stashed = !self.stash().is_empty();
+        self.blocking(move |ledger| {
             let any = "SELECT EXISTS (SELECT 1 FROM pools)";
-            Ok((ledger.usage, ledger.db.query_row(any, [], |row| row.get(0))?))
+            Ok((ledger.usage, has_stashed || ledger.db.query_row(any, [], |row| row.get(0))?))
         })
     }
 
@@ -208,19 +222,20 @@ impl Journal {
 
     /// Announces the next revision, and sets aside the pools that go into it.
     pub(super) fn cut(&self, revision: String) -> Result<Cut, JournalError> {
+        let stash = self.stash().clone();
         self.blocking(move |ledger| {
             ledger.db.execute("UPDATE head SET publishing = ?", [revision])?;
             ledger.epoch += 1;
-            Ok(Cut { epoch: ledger.epoch - 1, usage: ledger.usage })
+            Ok(Cut { epoch: ledger.epoch - 1, stash, usage: ledger.usage })
         })
     }
 
     /// The pools of a cut, in order of `problem_idx`.
-    pub(super) fn pools(&self, cut: &Cut) -> impl Iterator<Item = anyhow::Result<Pool>> {
+    pub(super) fn pools(&self, cut: &Cut) -> impl Iterator<Item = anyhow::Result<Arc<Pool>>> {
         let epoch = cut.epoch;
         let mut page = Vec::new().into_iter();
         let mut after = -1;
-        std::iter::from_fn(move || {
+        cut.stash.merged(std::iter::from_fn(move || {
             if page.len() == 0 {
                 match self.page(epoch, after).wait() {
                     Ok(next) => page = next.into_iter(),
@@ -230,7 +245,7 @@ impl Journal {
             let (idx, pool): (i64, String) = page.next()?;
             after = idx;
             Some(serde_json::from_str(&pool).map_err(Into::into))
-        })
+        }))
     }
 
     fn page(&self, epoch: i64, after: i64) -> Pending<Vec<(i64, String)>> {
@@ -250,6 +265,7 @@ impl Journal {
 
     /// Forgets what is now in the file.
     pub(super) fn published(&self, cut: &Cut, manifest: &Manifest) -> Result<(), JournalError> {
+        self.stash().forget(&cut.stash);
         let (epoch, usage, manifest) = (cut.epoch, cut.usage, Json::of(manifest));
         self.blocking(move |ledger| {
             ledger.db.execute("DELETE FROM pools WHERE epoch <= ?", [epoch])?;
@@ -273,6 +289,10 @@ impl Journal {
             }
             let _ = std::fs::remove_file(self.path.with_extension("journal-wal"));
         }
+    }
+
+    fn stash(&self) -> MutexGuard<'_, Stash> {
+        self.stash.lock().expect("no holder panics")
     }
 
     fn blocking<T: Send + 'static>(

@@ -12,6 +12,7 @@ mod results;
 mod run;
 mod schema;
 mod staging;
+mod stash;
 
 pub use committer::JournalError;
 pub use journal::{CallKey, Journal, Receipt, ReceiptId};

@@ -16,7 +16,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use super::columns::{Rows, encode};
 use super::schema::{PROSE, SCHEMA};
 use super::{Detail, Manifest, Results};
-use crate::pool::{Candidate, Json, Pool};
+use crate::pool::Pool;
 
 /// How much text is gathered before it is encoded.
 const BATCH_BYTES: usize = 1 << 20;
@@ -52,7 +52,7 @@ pub fn merge(
     file: &File,
     manifest: &Manifest,
     base: Option<&Results>,
-    mut changed: impl Iterator<Item = Result<Pool>>,
+    mut changed: impl Iterator<Item = Result<Arc<Pool>>>,
 ) -> Result<()> {
     let mut writer = Writer::new(file, manifest, base)?;
     let mut next = changed.next().transpose()?;
@@ -80,7 +80,7 @@ struct Writer<'a> {
     parquet: ArrowWriter<&'a File>,
     schema: SchemaRef,
     unchanged: Option<Rows>,
-    changed: Vec<Pool>,
+    changed: Vec<Arc<Pool>>,
     /// For each changed pool, the rows that hold its values in the user's own columns.
     earlier: Vec<Option<Rows>>,
     bytes: usize,
@@ -126,11 +126,11 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn push_changed(&mut self, pool: Pool, earlier: Option<Rows>) -> Result<()> {
+    fn push_changed(&mut self, pool: Arc<Pool>, earlier: Option<Rows>) -> Result<()> {
         if self.unchanged.is_some() || self.bytes > BATCH_BYTES {
             self.flush()?;
         }
-        self.bytes += pool.candidates.iter().map(approximate_size).sum::<usize>();
+        self.bytes += pool.approximate_bytes();
         self.changed.push(pool);
         self.earlier.push(earlier);
         Ok(())
@@ -178,9 +178,4 @@ impl<'a> Writer<'a> {
         self.parquet.close()?;
         Ok(())
     }
-}
-
-/// The conversation repeats the prompt and the reply, so twice its length is about the row's.
-fn approximate_size(candidate: &Candidate) -> usize {
-    size_of::<Candidate>() + 2 * candidate.messages.as_ref().map(Json::text).map_or(0, str::len)
 }

@@ -19,7 +19,7 @@ const TABLES: &str = "
         split TEXT, id TEXT,
         seq INTEGER, -- null for a problem that was passed over
         repeats INTEGER NOT NULL DEFAULT 1,
-        PRIMARY KEY (split, id)
+        PRIMARY KEY (id, split)
     ) WITHOUT ROWID;
     CREATE TABLE imports (seq INTEGER NOT NULL, imported TEXT NOT NULL);
     CREATE INDEX imports_by_problem ON imports (seq);
@@ -142,6 +142,15 @@ impl Staging {
         let place = params![idx.cast_signed(), key.split, key.id];
         let seq = self.db.prepare_cached(sql)?.query_row(place, |row| row.get(0)).optional()?;
         Ok(seq.map(|seq| self.entry(seq)).transpose()?)
+    }
+
+    /// The staged problem with this id, if only one of the two belongs to a split.
+    pub fn moved(&self, key: &ProblemKey) -> Result<Option<Problem>> {
+        let sql =
+            "SELECT seq FROM keys WHERE id = ?1 AND seq NOT NULL AND (split = ?3) != (?2 = ?3)";
+        let names = [&key.id, &key.split, ProblemKey::DEFAULT_SPLIT];
+        let seq = self.db.prepare_cached(sql)?.query_row(names, |row| row.get(0)).optional()?;
+        Ok(seq.map(|seq| self.problem(seq)).transpose()?)
     }
 
     /// Gives each unclaimed problem the lowest free index, in the dataset's order, and counts

@@ -14,14 +14,14 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(question: &'a Question, gold: &str) -> Self {
-        let context = Context::new(question);
-        Self { gold: context.read(gold), context, seen: HashMap::new() }
+        let context = crate::answer::context(question);
+        Self { gold: context.read_gold(gold), context, seen: HashMap::new() }
     }
 
     /// The verdict, and why.
     pub fn check(&mut self, answer: Option<&str>) -> (Verdict, &'static str) {
         let Some(answer) = answer else { return (Verdict::Fail, "no final answer was found") };
-        let compare = || self.context.compare(&self.gold, &self.context.read(answer));
+        let compare = || self.context.read(answer).compare_to_gold(&self.gold);
         match *self.seen.entry(answer.into()).or_insert_with(compare) {
             Comparison::Equal => (Verdict::Pass, "equals the gold answer"),
             Comparison::Different => (Verdict::Fail, "differs from the gold answer"),

@@ -171,3 +171,11 @@ fn a_very_large_run_needs_a_budget_or_a_yes() {
     assert_eq!((server.count(), folder.files().len()), (0, 1));
     folder.generate(&server, "-n 1000 --price 1,1 --yes").exits(1).says("refused access");
 }
+
+#[test]
+fn raising_n_leaves_the_pools_that_got_nothing_complete() {
+    let (folder, server) = (Folder::with_problems(10), Server::start(Call::right));
+    folder.generate(&server, &format!("{PRICED} -n 1")).succeeds();
+    folder.generate(&server, &format!("{PRICED} -n 2 --budget-usd 0.35")).exits(3);
+    assert_eq!((server.count(), &folder.report()["incomplete"]), (13, &json!(0)));
+}

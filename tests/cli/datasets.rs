@@ -135,3 +135,17 @@ fn a_broken_table_is_refused_with_its_line() {
         folder.generate(&server, "--dataset problems.csv").exits(2).says(complaint);
     }
 }
+
+#[test]
+fn quotes_in_a_tsv_and_decimal_commas_are_read_as_meant() {
+    let folder = Folder::new();
+    folder.write("a.tsv", "prompt\tanswer\n\"Tom\t1\nA 5\" nail\t2\n");
+    assert_eq!(
+        loaded(&folder, "--dataset a.tsv"),
+        json!([["default", "\"Tom", "1"], ["default", "A 5\" nail", "2"]])
+    );
+    folder.write("b.csv", "prompt;answer\nq;12,5\n");
+    assert_eq!(loaded(&folder, "--dataset b.csv")[0][2], "12.5");
+    folder.write("c.jsonl", r#"{"prompt": "q", "correct": true}"#);
+    assert_eq!(loaded(&folder, "--dataset c.jsonl")[0][2], json!(null));
+}

@@ -8,7 +8,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use candle_core::{Device, Tensor};
+use candle_core::{DType, Device, Tensor};
 use serde_json::{Value, json};
 
 use crate::harness::Folder;
@@ -51,7 +51,10 @@ fn write_model(folder: &Folder) {
     let mut random = fastrand::Rng::with_seed(1);
     let tensor = |(name, shape): (String, Vec<usize>)| {
         let values = (0..shape.iter().product()).map(|_| random.f32() * 1.6 - 0.8).collect();
-        (format!("model.{name}.weight"), Tensor::from_vec(values, shape, &Device::Cpu).unwrap())
+        (
+            format!("model.{name}.weight"),
+            Tensor::from_vec(values, shape, &Device::Cpu).unwrap().to_dtype(DType::BF16).unwrap(),
+        )
     };
     let tensors: HashMap<_, _> = shapes.into_iter().map(tensor).collect();
     candle_core::safetensors::save(&tensors, folder.path("model/model.safetensors")).unwrap();

@@ -176,3 +176,29 @@ fn a_dry_run_and_mistakes_change_nothing() {
     folder.bestofn("regen missing.parquet").exits(2).says("cannot read `missing.parquet`");
     assert_eq!((folder.read(RESULTS), server.count(), folder.files().len()), (before, 6, 1));
 }
+
+#[test]
+fn a_failed_request_supersedes_nothing() {
+    let (folder, server) = (Folder::with_problems(1), Server::start(Call::right));
+    folder.generate(&server, "-n 1").succeeds();
+    server.script(|_| Reply::unavailable());
+    folder.bestofn("regen results.parquet --retries 0").exits(3);
+    assert_eq!(folder.column("selected_by"), json!([["first", "majority"], []]));
+    server.script(Call::right);
+    folder.bestofn("regen results.parquet -t 0.5").succeeds();
+    assert_eq!(folder.column("superseded"), json!([true, false]));
+}
+
+#[test]
+fn the_replies_of_a_killed_regen_are_published_before_n_is_raised() {
+    let folder = Folder::with_problems(1);
+    let server =
+        Server::start(|call| call.right().after(if call.number < 3 { 0 } else { 3_600_000 }));
+    folder.generate(&server, "-n 2").succeeds();
+    let running = folder.bestofn("regen results.parquet -c 1").start();
+    eventually(|| server.count() == 4);
+    drop(running);
+    folder.generate(&server, "-n 3").exits(2).says("with `--budget-usd 0`");
+    folder.bestofn("regen results.parquet --budget-usd 0").exits(3);
+    assert_eq!((server.count(), folder.rows().len(), folder.files().len()), (4, 3, 2));
+}

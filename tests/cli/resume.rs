@@ -288,3 +288,21 @@ fn a_half_finished_journal_of_format_1_resumes() {
         (&json!(12), false)
     );
 }
+
+#[test]
+fn adding_a_gold_answer_does_not_change_the_prompt() {
+    let (folder, server) = (Folder::new(), Server::start(Call::right));
+    for (gold, words) in [(None, "-n 1"), (Some(2), "-n 2")] {
+        folder.jsonl("problems.jsonl", [json!({"prompt": "What is 1 + 1?", "answer": gold})]);
+        folder.generate(&server, words).succeeds();
+    }
+    assert_eq!(server.calls()[0].prompt(), server.calls()[1].prompt());
+}
+
+#[test]
+fn a_problem_that_gains_a_split_is_not_bought_again() {
+    let (folder, server) = (Folder::with_problems(2), Server::start(Call::right));
+    folder.generate(&server, "-n 1").succeeds();
+    folder.generate(&server, "-n 1 --dataset *.jsonl").exits(2).says("with another split");
+    assert_eq!(server.count(), 2);
+}

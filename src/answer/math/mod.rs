@@ -1,88 +1,154 @@
-//! Final answers to math problems: exact numbers, fractions and choices.
+//! Final answers to math problems, in three steps: extract, parse, compare.
+//!
+//! `extract` finds the answer in a reply. `lex` and `parse` read it into an [`Expr`]. `compare`
+//! decides whether two of those mean the same, with `numeric` for their values. Each step's work is
+//! bounded by its input and by counted budgets, never by a clock, so a verdict is the same on every
+//! machine. `docs/math.md` states the rules.
 
-use std::sync::LazyLock;
+mod choices;
+mod compare;
+mod expr;
+mod extract;
+mod lex;
+mod numeric;
+mod parse;
+mod spelling;
+mod units;
 
-use dashu_ratio::RBig;
-use regex::Regex;
+use std::cell::OnceCell;
 
-use crate::pool::{Question, letter};
+pub use compare::Comparison;
+pub use extract::last_box;
 
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u:\B-)?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?(?:/[0-9]+)?").expect("a valid pattern")
-});
-static CHOICE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|(?i:answer)(?: is)?:?)[ *(]*([A-Z])(?:[).*\n]|$)").expect("a valid pattern")
-});
+use compare::Rounding;
+use expr::{Expr, Op};
 
-/// What the question says about how to read its answers.
+/// What a question says about how to read its answers.
 pub struct Context<'a> {
+    prompt: &'a str,
     choices: &'a [String],
+    /// The options in the prompt, for when there are no `choices`.
+    options: OnceCell<Vec<String>>,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Answer {
-    Number(RBig),
-    Text(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    Different,
-    Undecided(&'static str),
+/// An answer, read.
+#[derive(Debug)]
+pub struct Answer {
+    /// Its text without layout, which decides when nothing else can.
+    spelling: String,
+    /// The options that it names by letter, in alphabetical order.
+    letters: Vec<char>,
+    /// What it can mean: nothing if it does not parse, and two things if it is ambiguous.
+    readings: Vec<Expr>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(question: &'a Question) -> Self {
-        Self { choices: &question.choices }
+    pub fn new(prompt: &'a str, choices: &'a [String]) -> Self {
+        Self { prompt, choices, options: OnceCell::new() }
     }
 
-    /// The last box, or else a choice letter, or else the last number.
+    /// The one final answer of a reply, as the reply spells it.
     pub fn extract(&self, response: &str) -> Option<String> {
-        let choice =
-            || CHOICE.captures_iter(response).last()?.get(1).filter(|_| !self.choices.is_empty());
-        let found = || choice().or_else(|| NUMBER.find_iter(response).last());
-        last_box(response).or_else(|| Some(found()?.as_str())).map(Into::into)
+        extract::final_answer(response, self.options().len())
     }
 
-    /// A choice letter stands for its option.
+    /// A gold answer may be a whole solution, with its answer marked.
+    pub fn read_gold(&self, gold: &str) -> Answer {
+        self.read(extract::marked_answer(gold, self.options().len()).as_deref().unwrap_or(gold))
+    }
+
     pub fn read(&self, text: &str) -> Answer {
-        let bare = text.trim_start_matches("\\text").trim_matches(['{', '}', '(', ')', ' ']);
-        let option = (0..self.choices.len()).find(|&at| bare.chars().eq(letter(at)));
-        let text = option.map_or(text, |at| &self.choices[at]).replace([' ', '$'], "");
-        number(&text).map_or(Answer::Text(text), Answer::Number)
-    }
-
-    pub fn compare(&self, gold: &Answer, given: &Answer) -> Comparison {
-        match (gold, given) {
-            _ if gold == given => Comparison::Equal,
-            (Answer::Number(_), Answer::Number(_)) => Comparison::Different,
-            _ if !self.choices.is_empty() => Comparison::Different,
-            _ => Comparison::Undecided("only numbers, fractions and choices are compared"),
+        let tidy = lex::tidy(text);
+        let spelling = spelling::of(&tidy);
+        let Some(choices::Named { letters, rest }) = choices::named(&tidy, self.options().len())
+        else {
+            return Answer { spelling, letters: Vec::new(), readings: self.readings(&tidy) };
+        };
+        let values: Option<Vec<_>> = letters.iter().map(|&letter| self.option(letter)).collect();
+        let readings = match (values, &letters[..]) {
+            (Some(mut values), [_]) => values.swap_remove(0),
+            (Some(values), _) => {
+                let firsts: Option<Vec<_>> =
+                    values.into_iter().map(|value| value.into_iter().next()).collect();
+                firsts.map(|items| Expr::new(Op::And, items)).into_iter().collect()
+            }
+            (None, _) => [parse::readings(&tidy), parse::readings(rest)].concat(),
+        };
+        let answer = Answer { spelling, letters, readings };
+        if self.contradicts(&answer, rest) {
+            return Answer { letters: Vec::new(), readings: Vec::new(), ..answer };
         }
+        answer
+    }
+
+    /// `a + b = 17` states the answer 17 if the question asks for `a + b`.
+    fn readings(&self, tidy: &str) -> Vec<Expr> {
+        let mut readings = parse::readings(tidy);
+        let is_asked = |subject: &str| -> bool {
+            let question = spelling::of(self.prompt);
+            let subject = spelling::of(subject);
+            let is_apart = |c: Option<char>| !c.is_some_and(|c| "=+-^/<>".contains(c));
+            let stands_alone = |(at, _): (usize, &str)| {
+                is_apart(question[..at].chars().last())
+                    && is_apart(question[at + subject.len()..].chars().next())
+            };
+            subject.len() > 1 && question.match_indices(&subject).any(stands_alone)
+        };
+        let value = readings.first().and_then(Expr::as_equation).map(|[_, value]| value);
+        if let Some(value) = value.filter(|value| value.is_constant())
+            && tidy.split_once('=').is_some_and(|(subject, _)| is_asked(subject))
+        {
+            readings.push(value.clone());
+        }
+        readings
+    }
+
+    /// Whether the text after a letter is the value of another option, and not of its own.
+    fn contradicts(&self, chosen: &Answer, rest: &str) -> bool {
+        let stated = parse::readings(rest);
+        let is_stated =
+            |value: &[Expr]| compare::any(value, &stated, Rounding::Strict) == Comparison::Equal;
+        let mut options = ('A'..='Z').map_while(|letter| self.option(letter));
+        !stated.is_empty() && !is_stated(&chosen.readings) && options.any(|value| is_stated(&value))
+    }
+
+    fn options(&self) -> &[String] {
+        if !self.choices.is_empty() {
+            return self.choices;
+        }
+        self.options.get_or_init(|| choices::in_prompt(self.prompt))
+    }
+
+    fn option(&self, letter: char) -> Option<Vec<Expr>> {
+        let text = self.options().get(('A'..letter).count())?;
+        Some(parse::readings(&lex::tidy(text)))
     }
 }
 
-fn number(text: &str) -> Option<RBig> {
-    let latex =
-        text.strip_prefix("\\frac{").and_then(|rest| rest.strip_suffix('}')?.split_once("}{"));
-    let decimal = |text: &str| {
-        let digits =
-            NUMBER.find(text).filter(|found| found.len() == text.len())?.as_str().replace(',', "");
-        let (whole, places) = digits.split_once('.').unwrap_or((&digits, ""));
-        format!("{whole}{places}/1{}", "0".repeat(places.len())).parse::<RBig>().ok()
-    };
-    let (top, bottom) = latex.or(text.split_once('/')).unwrap_or((text, "1"));
-    Some(decimal(top)? / decimal(bottom).filter(|bottom| !bottom.is_zero())?)
+impl Answer {
+    /// Whether two answers mean the same. This is reflexive and symmetric.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        self.compare_with(other, Rounding::Strict)
+    }
+
+    /// Like [`Self::compare`], except that a gold answer such as `30.52` may have been rounded.
+    pub fn compare_to_gold(&self, gold: &Self) -> Comparison {
+        gold.compare_with(self, Rounding::FirstIsGold)
+    }
+
+    fn compare_with(&self, other: &Self, rounding: Rounding) -> Comparison {
+        let is_read = |answer: &Self| !answer.readings.is_empty();
+        if !self.letters.is_empty() && !other.letters.is_empty() {
+            return (self.letters == other.letters).into();
+        } else if self.spelling == other.spelling && !(is_read(self) && is_read(other)) {
+            return Comparison::Equal;
+        }
+        let comparison = compare::any(&self.readings, &other.readings, rounding);
+        spelling::settle(&self.spelling, &other.spelling, comparison)
+    }
 }
 
-/// The content of the last `\boxed{…}`.
-pub fn last_box(text: &str) -> Option<&str> {
-    let (_, content) = text.rsplit_once("\\boxed{")?;
-    let mut depth = 1;
-    let end = content.find(|c| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        depth == 0
-    })?;
-    Some(content[..end].trim())
-}
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod tests;

@@ -19,7 +19,9 @@ pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(),
     let (sample, text) = text::peek(text, SAMPLE_BYTES).map_err(Diagnostic::bad_input)?;
     let (separator, titles) = find_header(&sample, fields);
     let end = format!("\n{END}");
-    let mut reader = dialect(separator).from_reader(text.chain(end.as_bytes()));
+    // Many tab-separated files have no quoting, and a quote in them is text.
+    let quotes = separator != b'\t' || is_quoted(&sample);
+    let mut reader = dialect(separator).quoting(quotes).from_reader(text.chain(end.as_bytes()));
     let mut header: Option<Vec<String>> = None;
     for record in reader.records().skip(titles) {
         let record = record.map_err(Diagnostic::bad_input)?;
@@ -31,6 +33,14 @@ pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(),
         if record.as_slice().ends_with(END) {
             return Err(at(Diagnostic::bad_input("a quote is opened and never closed")));
         }
+        if separator == b'\t'
+            && record.iter().any(|cell| cell.contains('\t') && cell.contains('\n'))
+            && !sample.contains(&b'"')
+        {
+            return Err(at(Diagnostic::bad_input(
+                "a cell starts with a quote that runs into the next row",
+            )));
+        }
         let Some(names) = &header else {
             header = Some(names(&record).map_err(at)?);
             continue;
@@ -39,11 +49,43 @@ pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(),
         if names.iter().eq(record.iter().map(str::trim)) {
             continue;
         }
-        if row(names, &record).and_then(&mut *visit).map_err(at)?.is_break() {
+        if row(names, &record, separator).and_then(&mut *visit).map_err(at)?.is_break() {
             break;
         }
     }
     Ok(())
+}
+
+/// Whether each cell that starts with a quote also ends with one, with any others doubled.
+fn is_quoted(mut sample: &[u8]) -> bool {
+    let is_boundary = |byte: &u8| b"\t\r\n".contains(byte);
+    while !sample.is_empty() {
+        if let Some(inner) = sample.strip_prefix(b"\"") {
+            sample = inner;
+            loop {
+                // An open quote at the end of the sample is judged when the file is read.
+                let Some(quote) = memchr::memchr(b'"', sample) else { return true };
+                sample = &sample[quote + 1..];
+                match sample.first() {
+                    Some(b'"') => sample = &sample[1..],
+                    Some(byte) if !is_boundary(byte) => return false,
+                    _ => break,
+                }
+            }
+        }
+        sample = &sample[sample.iter().position(is_boundary).map_or(sample.len(), |at| at + 1)..];
+    }
+    true
+}
+
+/// Spreadsheets separate with semicolons where the decimal mark is a comma. `1,234` could be
+/// either kind of comma, and stays as it is.
+fn has_decimal_comma(cell: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let parts = cell.trim().trim_start_matches('-').split_once(',');
+    parts.is_some_and(|(whole, places)| {
+        is_digits(whole) && is_digits(places) && (places.len() != 3 || whole == "0")
+    })
 }
 
 fn dialect(separator: u8) -> ReaderBuilder {
@@ -81,7 +123,7 @@ fn names(record: &StringRecord) -> Result<Vec<String>, Diagnostic> {
     }
 }
 
-fn row(names: &[String], record: &StringRecord) -> Result<Row, Diagnostic> {
+fn row(names: &[String], record: &StringRecord, separator: u8) -> Result<Row, Diagnostic> {
     if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
         let message =
             format!("this row has {} cells, and the header has {}", record.len(), names.len());
@@ -89,7 +131,9 @@ fn row(names: &[String], record: &StringRecord) -> Result<Row, Diagnostic> {
     }
     let mut fields = Map::new();
     for (position, (name, cell)) in (1..).zip(names.iter().zip(record)) {
-        if !name.is_empty() {
+        if separator == b';' && has_decimal_comma(cell) {
+            fields.insert(name.clone(), cell.replace(',', ".").into());
+        } else if !name.is_empty() {
             fields.insert(name.clone(), cell.replace("\r\n", "\n").into());
         } else if !cell.is_empty() {
             fields.insert(format!("column_{position}"), cell.into());

@@ -178,7 +178,16 @@ impl<'a> Reader<'a> {
     }
 
     fn key_of(&self, field: Field) -> Option<&String> {
-        let filled = self.rest.iter().filter(|(_, value)| !is_blank(value));
+        // `correct: true` is someone's verdict, and no answer.
+        let is_verdict = |key: &str, value: &Value| {
+            names::is(key, "correct")
+                && (value.is_boolean()
+                    || value
+                        .as_str()
+                        .is_some_and(|text| text.to_lowercase().parse::<bool>().is_ok()))
+        };
+        let filled =
+            self.rest.iter().filter(|(key, value)| !is_blank(value) && !is_verdict(key, value));
         let ranked = filled.filter_map(|(key, _)| Some((self.fields.rank(field, key)?, key)));
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, key)| key)
     }

@@ -154,5 +154,12 @@ pub(super) fn is(key: &str, name: &str) -> bool {
         let kept = text.trim().bytes().filter(|byte| !matches!(byte, b' ' | b'_' | b'-'));
         kept.map(|byte| byte.to_ascii_lowercase())
     }
-    letters(key).eq(letters(name))
+    let starts_alike = |key: u8, name: u8| {
+        !key.is_ascii_alphanumeric()
+            || !name.is_ascii_alphanumeric()
+            || key.eq_ignore_ascii_case(&name)
+    };
+    // Nearly every pair differs in its first letter.
+    key.bytes().zip(name.bytes()).next().is_none_or(|(key, name)| starts_alike(key, name))
+        && letters(key).eq(letters(name))
 }

@@ -191,8 +191,9 @@ impl Caller {
         let worst = self.settings.worst_case(&first.messages);
         let admit = async {
             let turn = self.line.lock().await;
-            if let (Some(budget), Some(worst)) = (&self.ledger.budget, worst) {
-                budget.room_for(requests.len() as u64, worst).await;
+            if let Some(budget) = &self.ledger.budget {
+                // Only a budget of zero is allowed without a known worst case.
+                budget.room_for(requests.len() as u64, worst.unwrap_or(0.01.into())).await;
             }
             Arc::new(turn)
         };

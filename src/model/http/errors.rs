@@ -107,7 +107,10 @@ impl ApiError {
             _ if says(&NO_QUOTA) => Kind::NoQuota,
             Some(402) => Kind::NoQuota,
             Some(401) => Kind::BadKey,
-            _ if says(&BAD_PROMPT) => Kind::BadPrompt,
+            // The words of a busy server can sound like those for a bad prompt.
+            Some(429) if says(&["request too large"]) => Kind::BadPrompt,
+            Some(500..) if says(&["context_length_exceeded", "exceed_context"]) => Kind::BadPrompt,
+            None | Some(..429 | 430..500) if says(&BAD_PROMPT) => Kind::BadPrompt,
             Some(413) => Kind::BadPrompt,
             Some(403) if says(&["moderation", "flagged"]) => Kind::BadPrompt,
             Some(400 | 403 | 404) if no_such && says(&["model"]) => Kind::UnknownModel,
@@ -164,6 +167,12 @@ mod tests {
             (404, r#"{"detail":"Not Found"}"#, Kind::WrongUrl),
             (502, "<html><title>Bad Gateway</title></html>", Kind::Transient),
             (529, r#"{"error":{"type":"overloaded_error"}}"#, Kind::Transient),
+            (
+                503,
+                r#"{"error":{"message":"no room; try increasing context size"}}"#,
+                Kind::Transient,
+            ),
+            (429, r#"{"error":{"code":"rate_limit_policy"}}"#, Kind::RateLimit),
             (422, "{}", Kind::BadRequest),
         ] {
             assert_eq!(ApiError::from_response(status, body).kind(), kind, "{body}");

@@ -8,7 +8,7 @@ mod sse;
 pub mod wire;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
@@ -27,6 +27,8 @@ use wire::{Body, Reader, Wire};
 
 /// Far above any model's output limit. It keeps a server that never stops from filling memory.
 const MAX_REPLY_BYTES: usize = 32 << 20;
+/// Keep-alives are not silence, but a reply that adds no text for this many timeouts is stuck.
+const STUCK: u32 = 6;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub struct Client {
@@ -134,7 +136,10 @@ impl Client {
         observer: &impl Observer,
     ) -> Result<(), ApiError> {
         let mut next = self.chunk(&mut response).await?;
-        while next.as_ref().is_some_and(|chunk| chunk.trim_ascii().is_empty()) {
+        let started = Instant::now();
+        while next.as_ref().is_some_and(|chunk| chunk.trim_ascii().is_empty())
+            && started.elapsed() < self.silence * STUCK
+        {
             next = self.chunk(&mut response).await?;
         }
         if let Some(start) =
@@ -144,6 +149,7 @@ impl Client {
             return reader.whole(&String::from_utf8_lossy(&body));
         }
         let mut events = sse::Decoder::default();
+        let mut progress = (0, started);
         loop {
             // At the end, a blank line completes an event that the server left open.
             let chunk = next.as_deref().unwrap_or(b"\n\n");
@@ -159,8 +165,14 @@ impl Client {
             } else if next.is_none() {
                 let early = || ApiError::broken("the reply ended before it was complete");
                 return reader.is_complete().then_some(()).ok_or_else(early);
-            } else if written > 0 {
+            } else if written > progress.0 {
+                progress = (written, Instant::now());
                 observer.began();
+            } else if progress.1.elapsed() > self.silence * STUCK {
+                return Err(ApiError::broken(format!(
+                    "the reply did not grow for {:?}",
+                    self.silence * STUCK
+                )));
             }
             next = match self.chunk(&mut response).await {
                 Err(_) if reader.is_complete() => return Ok(()),

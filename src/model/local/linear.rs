@@ -1,65 +1,67 @@
-//! The product of a few rows with a large matrix, which is nearly all the work of decoding.
+//! The product of a few rows with a matrix of weights, which is nearly all the work of decoding.
 //!
-//! A general matrix product first copies the weights into its own layout. With a handful of rows
-//! that copy takes several times as long as the arithmetic, so this reads them where they lie.
+//! Its speed is that of reading the weights from memory. A general matrix product needs them in
+//! 32 bits, and copies them on every call. This reads them once, in the 16 bits that they came in.
 
-use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
+use candle_core::{DType, Device, Result, Tensor};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-/// With more rows than this, the copy pays for itself.
-const FEW_ROWS: usize = 64;
 /// A multiple of every vector width.
 const LANES: usize = 16;
-/// Rows of weights that are multiplied together, to share each load of the input.
-const TILE: usize = 2;
-const TILES_PER_TASK: usize = 32;
+const PAIRS_PER_TASK: usize = 32;
+/// A `bfloat16` is the upper half of a float.
+const UPPER: u32 = 0xffff_0000;
 
-/// `input · weightsᵀ`, for `(rows, width)` and `(outputs, width)`.
-pub fn linear(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
-    let ((rows, width), (outputs, weights_width)) = (input.dims2()?, weights.dims2()?);
-    if rows > FEW_ROWS || width != weights_width || width % LANES != 0 || outputs % TILE != 0 {
-        return input.matmul(&weights.t()?);
-    }
-    input.contiguous()?.apply_op2_no_bwd(weights, &Transposed)?.t()?.contiguous()
+pub enum Linear {
+    /// Each word holds two `bfloat16` weights: those of two neighbouring outputs for one input.
+    Paired {
+        words: Vec<u32>,
+        width: usize,
+    },
+    General(Tensor),
 }
 
-/// Yields `(outputs, rows)`, so that each thread writes one stretch of it.
-struct Transposed;
-
-impl CustomOp2 for Transposed {
-    fn name(&self) -> &'static str {
-        "linear"
+impl Linear {
+    /// From `(outputs, width)`. No precision is lost.
+    pub fn new(weights: &Tensor) -> Result<Self> {
+        let ((outputs, width), floats) = (weights.dims2()?, weights.to_dtype(DType::F32)?);
+        if weights.dtype() != DType::BF16 || width % LANES != 0 || outputs % 2 != 0 {
+            return Ok(Self::General(floats));
+        }
+        let floats: Vec<f32> = floats.flatten_all()?.to_vec1()?;
+        let mut words = Vec::with_capacity(floats.len() / 2);
+        for (even, odd) in floats.chunks(2 * width).map(|pair| pair.split_at(width)) {
+            words.extend(
+                even.iter().zip(odd).map(|(even, odd)| even.to_bits() >> 16 | odd.to_bits()),
+            );
+        }
+        Ok(Self::Paired { words, width })
     }
 
-    fn cpu_fwd(
-        &self,
-        input: &CpuStorage,
-        of_input: &Layout,
-        weights: &CpuStorage,
-        of_weights: &Layout,
-    ) -> Result<(CpuStorage, Shape)> {
-        let ((rows, width), (outputs, _)) =
-            (of_input.shape().dims2()?, of_weights.shape().dims2()?);
-        let (input, weights) = (values(input, of_input)?, values(weights, of_weights)?);
+    /// From `(rows, width)` to `(rows, outputs)`.
+    pub fn apply(&self, input: &Tensor) -> Result<Tensor> {
+        let (words, width) = match self {
+            Self::Paired { words, width } => (words, *width),
+            Self::General(weights) => return input.matmul(&weights.t()?),
+        };
+        let (rows, outputs) = (input.dim(0)?, 2 * words.len() / width);
+        let input: &[f32] = &input.reshape(rows * width)?.to_vec1()?;
+        // By output and then by row, so that each task writes one stretch of it.
         let mut product = vec![0.0; outputs * rows];
-        let (arch, task) = (Arch::new(), TILE * TILES_PER_TASK);
-        let tasks = product.par_chunks_mut(task * rows).zip(weights.par_chunks(task * width));
-        tasks.for_each(|(product, weights)| arch.dispatch(Task { input, weights, product, width }));
-        Ok((CpuStorage::F32(product), (outputs, rows).into()))
+        let tasks = product
+            .par_chunks_mut(PAIRS_PER_TASK * 2 * rows)
+            .zip(words.par_chunks(PAIRS_PER_TASK * width));
+        tasks.for_each(|(product, words)| {
+            Arch::new().dispatch(Task { input, words, product, width });
+        });
+        Tensor::from_vec(product, (outputs, rows), &Device::Cpu)?.t()?.contiguous()
     }
-}
-
-fn values<'a>(storage: &'a CpuStorage, layout: &Layout) -> Result<&'a [f32]> {
-    let Some((start, end)) = layout.contiguous_offsets() else {
-        candle_core::bail!("a matrix is not contiguous")
-    };
-    Ok(&storage.as_slice()?[start..end])
 }
 
 struct Task<'a> {
     input: &'a [f32],
-    weights: &'a [f32],
+    words: &'a [u32],
     product: &'a mut [f32],
     width: usize,
 }
@@ -70,44 +72,44 @@ impl WithSimd for Task<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { input, weights, product, width } = self;
+        let Self { input, words, product, width } = self;
         let rows = input.len() / width;
-        for (weights, product) in weights.chunks(TILE * width).zip(product.chunks_mut(TILE * rows))
-        {
+        for (words, product) in words.chunks(width).zip(product.chunks_mut(2 * rows)) {
             let mut row = 0;
             while row < rows {
                 let (input, product) = (&input[row * width..], &mut product[row..]);
                 row += match rows - row {
-                    1 => tile::<S, 1>(simd, input, weights, product, rows),
-                    2 => tile::<S, 2>(simd, input, weights, product, rows),
-                    3 => tile::<S, 3>(simd, input, weights, product, rows),
-                    _ => tile::<S, 4>(simd, input, weights, product, rows),
+                    1 => tile::<S, 1>(simd, input, words, product, rows),
+                    2 => tile::<S, 2>(simd, input, words, product, rows),
+                    3 => tile::<S, 3>(simd, input, words, product, rows),
+                    _ => tile::<S, 4>(simd, input, words, product, rows),
                 };
             }
         }
     }
 }
 
-/// Multiplies the first `ROWS` rows of the input by one tile of weights, and returns `ROWS`.
+/// Multiplies the first `ROWS` rows of the input by one pair of outputs, and returns `ROWS`.
 #[expect(clippy::inline_always, reason = "only inlined code gets the detected CPU features")]
 #[inline(always)]
 fn tile<S: Simd, const ROWS: usize>(
     simd: S,
     input: &[f32],
-    weights: &[f32],
+    words: &[u32],
     product: &mut [f32],
     stride: usize,
 ) -> usize {
-    let width = weights.len() / TILE;
-    let (input, weights) = (S::as_simd_f32s(input).0, S::as_simd_f32s(weights).0);
-    let steps = width / S::F32_LANES;
-    let input: [_; ROWS] = std::array::from_fn(|row| &input[row * steps..][..steps]);
-    let weights: [_; TILE] = std::array::from_fn(|row| &weights[row * steps..][..steps]);
-    let mut sums = [[simd.splat_f32s(0.0); ROWS]; TILE];
-    for step in 0..steps {
-        for (sums, weights) in sums.iter_mut().zip(weights) {
+    let (input, words) = (S::as_simd_f32s(input).0, S::as_simd_u32s(words).0);
+    let input: [_; ROWS] = std::array::from_fn(|row| &input[row * words.len()..][..words.len()]);
+    let mut sums = [[simd.splat_f32s(0.0); ROWS]; 2];
+    for (step, &word) in words.iter().enumerate() {
+        let pair = [
+            simd.wrapping_dyn_shl_u32s(word, simd.splat_u32s(16)),
+            simd.and_u32s(word, simd.splat_u32s(UPPER)),
+        ];
+        for (sums, weights) in sums.iter_mut().zip(pair) {
             for (sum, input) in sums.iter_mut().zip(input) {
-                *sum = simd.mul_add_e_f32s(weights[step], input[step], *sum);
+                *sum = simd.mul_add_e_f32s(simd.transmute_f32s_u32s(weights), input[step], *sum);
             }
         }
     }
@@ -124,19 +126,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn matches_the_general_product() {
+    fn matches_the_general_product() -> Result<()> {
         let matrix = |rows: u16| {
-            Tensor::arange(0.0, f32::from(rows * 32), &candle_core::Device::Cpu)?
-                .sin()?
-                .reshape(((), 32))
+            Tensor::arange(0.0, f32::from(rows * 32), &Device::Cpu)?.sin()?.reshape(((), 32))
         };
+        let weights = matrix(70)?.to_dtype(DType::BF16)?;
+        let (paired, general) =
+            (Linear::new(&weights)?, Linear::new(&weights.to_dtype(DType::F32)?)?);
+        assert!(matches!((&paired, &general), (Linear::Paired { .. }, Linear::General(_))));
         for rows in 1..=9 {
-            let (input, weights) = (matrix(rows).unwrap(), matrix(70).unwrap());
-            let error =
-                linear(&input, &weights).unwrap() - input.matmul(&weights.t().unwrap()).unwrap();
-            assert!(
-                error.unwrap().abs().unwrap().max_all().unwrap().to_scalar::<f32>().unwrap() < 1e-4
-            );
+            let error = (paired.apply(&matrix(rows)?)? - general.apply(&matrix(rows)?)?)?;
+            assert!(error.abs()?.max_all()?.to_scalar::<f32>()? < 1e-4);
         }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The Llama network, in 32-bit floats.
+//! The Llama network, with 32-bit arithmetic.
 //!
 //! Activations have one row per token. In a batch every row is at the same position, since all
 //! the samples of a prompt start together, so no padding is needed.
@@ -12,7 +12,7 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::rope;
 
 use super::config::Config;
-use super::linear::linear;
+use super::linear::Linear;
 
 /// A prompt is read this many tokens at a time, which bounds the attention matrix.
 const PROMPT_CHUNK: usize = 256;
@@ -23,18 +23,18 @@ pub struct Llama {
     embedding: Tensor,
     layers: Vec<Layer>,
     norm: Tensor,
-    head: Tensor,
+    head: Linear,
 }
 
 struct Layer {
     attention_norm: Tensor,
     /// The query, key and value projections, stacked.
-    qkv: Tensor,
-    output: Tensor,
+    qkv: Linear,
+    output: Linear,
     mlp_norm: Tensor,
     /// The gate and up projections, stacked.
-    gate_up: Tensor,
-    down: Tensor,
+    gate_up: Linear,
+    down: Linear,
 }
 
 /// The keys and values so far, for each layer, as `(rows, kv heads, positions, head size)`.
@@ -62,9 +62,7 @@ impl Llama {
         }
         let mut take = |name: &str| -> anyhow::Result<Tensor> {
             let tensor = tensors.remove(&format!("{name}.weight"));
-            Ok(tensor
-                .with_context(|| format!("its weights lack `{name}`"))?
-                .to_dtype(DType::F32)?)
+            tensor.with_context(|| format!("its weights lack `{name}`"))
         };
         let mut layers = Vec::new();
         for index in 0..config.num_hidden_layers {
@@ -73,19 +71,24 @@ impl Llama {
                 Ok(Tensor::cat(&parts.collect::<anyhow::Result<Vec<_>>>()?, 0)?)
             };
             layers.push(Layer {
-                attention_norm: stack(&["input_layernorm"])?,
-                qkv: stack(&["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"])?,
-                output: stack(&["self_attn.o_proj"])?,
-                mlp_norm: stack(&["post_attention_layernorm"])?,
-                gate_up: stack(&["mlp.gate_proj", "mlp.up_proj"])?,
-                down: stack(&["mlp.down_proj"])?,
+                attention_norm: stack(&["input_layernorm"])?.to_dtype(DType::F32)?,
+                qkv: Linear::new(&stack(&[
+                    "self_attn.q_proj",
+                    "self_attn.k_proj",
+                    "self_attn.v_proj",
+                ])?)?,
+                output: Linear::new(&stack(&["self_attn.o_proj"])?)?,
+                mlp_norm: stack(&["post_attention_layernorm"])?.to_dtype(DType::F32)?,
+                gate_up: Linear::new(&stack(&["mlp.gate_proj", "mlp.up_proj"])?)?,
+                down: Linear::new(&stack(&["mlp.down_proj"])?)?,
             });
         }
         let embedding = take("model.embed_tokens")?;
         // Without a head of its own, the model's embeddings are tied.
-        let head = take("lm_head").unwrap_or_else(|_| embedding.clone());
+        let head = Linear::new(&take("lm_head").unwrap_or_else(|_| embedding.clone()))?;
+        let norm = take("model.norm")?.to_dtype(DType::F32)?;
         let frequencies = config.rope_frequencies().map_err(anyhow::Error::msg)?;
-        Ok(Self { config, frequencies, embedding, layers, norm: take("model.norm")?, head })
+        Ok(Self { config, frequencies, embedding, layers, norm, head })
     }
 
     /// Reads a prompt, and returns the logits of the next token with the cache of one row.
@@ -105,20 +108,22 @@ impl Llama {
     }
 
     fn logits(&self, hidden: &Tensor) -> Result<Vec<Vec<f32>>> {
-        linear(&rms_norm(hidden, &self.norm, self.config.rms_norm_eps)?, &self.head)?.to_vec2()
+        self.head.apply(&rms_norm(hidden, &self.norm, self.config.rms_norm_eps)?)?.to_vec2()
     }
 
     fn forward(&self, tokens: &[u32], rows: usize, cache: &mut Cache) -> Result<Tensor> {
         let span = Span::new(self, rows, cache.positions, tokens.len() / rows)?;
         let epsilon = self.config.rms_norm_eps;
-        let mut hidden = self.embedding.index_select(&Tensor::new(tokens, &Device::Cpu)?, 0)?;
+        let mut hidden = self
+            .embedding
+            .index_select(&Tensor::new(tokens, &Device::Cpu)?, 0)?
+            .to_dtype(DType::F32)?;
         for (layer, past) in self.layers.iter().zip(&mut cache.layers) {
-            let projected =
-                linear(&rms_norm(&hidden, &layer.attention_norm, epsilon)?, &layer.qkv)?;
-            hidden = (hidden + linear(&self.attend(&projected, &span, past)?, &layer.output)?)?;
-            let gate_up = linear(&rms_norm(&hidden, &layer.mlp_norm, epsilon)?, &layer.gate_up)?;
+            let projected = layer.qkv.apply(&rms_norm(&hidden, &layer.attention_norm, epsilon)?)?;
+            hidden = (hidden + layer.output.apply(&self.attend(&projected, &span, past)?)?)?;
+            let gate_up = layer.gate_up.apply(&rms_norm(&hidden, &layer.mlp_norm, epsilon)?)?;
             let halves = gate_up.chunk(2, 1)?;
-            hidden = (hidden + linear(&(halves[0].silu()? * &halves[1])?, &layer.down)?)?;
+            hidden = (hidden + layer.down.apply(&(halves[0].silu()? * &halves[1])?)?)?;
         }
         cache.positions += span.length;
         Ok(hidden)

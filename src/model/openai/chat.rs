@@ -170,7 +170,7 @@ impl Reader for ChatReader {
     }
 
     fn is_complete(&self) -> bool {
-        self.finished && self.output.bill.is_some()
+        self.finished
     }
 
     fn output(&mut self) -> &mut Output {

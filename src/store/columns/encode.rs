@@ -12,7 +12,7 @@ use crate::pool::{Candidate, Json, Pool};
 use crate::store::schema::{TIME_ZONE, element, score_fields};
 
 /// One row per candidate, with the columns in the order of the schema.
-pub fn encode(pools: &[Pool]) -> Vec<ArrayRef> {
+pub fn encode(pools: &[Arc<Pool>]) -> Vec<ArrayRef> {
     let json: Vec<_> = pools.iter().map(|p| (Json::of(&p.problem), Json::of(&p.facts))).collect();
     let rows = pools.iter().zip(&json).flat_map(|(pool, (problem, facts))| {
         pool.candidates.iter().map(move |candidate| Row { pool, problem, facts, candidate })

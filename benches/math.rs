@@ -1,0 +1,174 @@
+//! The math verifier beside Math-Verify, on public data: agreement with the labels, and speed.
+//!
+//! `cargo bench --bench math -- FOLDER [--speed | --differences]`; `docs/benchmarks.md` gives the method.
+
+#![expect(clippy::print_stdout, reason = "the figures are the output")]
+
+mod support;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use arrow::array::AsArray;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use support::{Measured, bestofn, measure, median_of, peer};
+
+const TIMED: [&str; 2] = ["grading/hardverify.jsonl", "pools/gsm8k_openai_n4.jsonl"];
+
+/// One candidate's label, and the verdict that the data records for Math-Verify 0.9.0.
+struct Case {
+    label: bool,
+    recorded: bool,
+}
+
+fn main() {
+    let (flags, folders): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    let folder =
+        PathBuf::from(folders.first().expect("give the folder that holds `grading/` and `pools/`"));
+    let has = |flag: &str| flags.iter().any(|given| given == flag);
+    if has("--differences") {
+        return files(&folder).iter().for_each(|file| differences(file));
+    }
+    if !has("--speed") {
+        survey(&folder);
+    }
+    for file in TIMED {
+        speed(&folder.join(file));
+    }
+}
+
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let list =
+        |part| std::fs::read_dir(folder.join(part)).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = list("grading").chain(list("pools")).collect();
+    files.sort();
+    files
+}
+
+fn cases(file: &Path) -> Vec<Case> {
+    let flags = |value: &Value| {
+        value.as_array().map_or_else(
+            || vec![*value == true],
+            |all| all.iter().map(|one| *one == true).collect(),
+        )
+    };
+    let of_row = |line: &str| {
+        let row: Value = serde_json::from_str(line).unwrap();
+        let labels = flags(row.get("labels").unwrap_or(&row["expected"]));
+        labels
+            .into_iter()
+            .zip(flags(&row["math_verify"]))
+            .map(|(label, recorded)| Case { label, recorded })
+    };
+    std::fs::read_to_string(file).unwrap().lines().flat_map(of_row).collect()
+}
+
+/// The whole `verify` command, and the folder that holds its results.
+fn verify(file: &Path) -> (Measured, TempDir) {
+    let scratch = TempDir::new().unwrap();
+    (
+        measure(
+            bestofn().arg("verify").arg(file).arg("-o").arg(scratch.path().join("out.parquet")),
+        ),
+        scratch,
+    )
+}
+
+/// For each candidate: its verdict, problem, gold answer, extracted answer and the reason.
+fn verdicts(file: &Path) -> Vec<[String; 5]> {
+    let results = File::open(verify(file).1.path().join("out.parquet")).unwrap();
+    let mut rows = Vec::new();
+    for batch in ParquetRecordBatchReaderBuilder::try_new(results).unwrap().build().unwrap() {
+        let batch = batch.unwrap();
+        let columns = ["verdict", "problem_id", "gold", "answer", "verdict_detail"]
+            .map(|name| batch[name].as_string::<i32>().clone());
+        rows.extend(
+            (0..batch.num_rows())
+                .map(|row| columns.each_ref().map(|column| column.value(row).to_owned())),
+        );
+    }
+    rows
+}
+
+/// Disagreements with the labels, and how many of them are false passes.
+fn errors(cases: &[Case], passes: impl IntoIterator<Item = bool>) -> [usize; 2] {
+    let passes: Vec<_> = passes.into_iter().collect();
+    assert_eq!(cases.len(), passes.len());
+    let wrong = || cases.iter().zip(&passes).filter(|(case, passes)| case.label != **passes);
+    [wrong().count(), wrong().filter(|(_, passes)| **passes).count()]
+}
+
+/// Math-Verify's verdicts, and its CPU time without its imports.
+fn math_verify(file: &Path) -> (Vec<bool>, f64) {
+    let output: Value =
+        serde_json::from_str(&measure(peer("check_math.py").arg(file)).stdout).unwrap();
+    (
+        serde_json::from_value(output["verdicts"].clone()).unwrap(),
+        output["cpu_seconds"].as_f64().unwrap(),
+    )
+}
+
+fn survey(folder: &Path) {
+    println!("disagreements with the labels (of which false passes)");
+    println!(
+        "{:<24}{:>7}{:>12}{:>11}{:>22}{:>14}",
+        "", "checks", "bestofn", "undecided", "Math-Verify, recorded", "in this run"
+    );
+    let show = |name: &str,
+                [
+        checks,
+        ours,
+        ours_false,
+        undecided,
+        recorded,
+        recorded_false,
+        live,
+        live_false,
+    ]: [usize; 8]| {
+        let [ours, recorded, live] =
+            [(ours, ours_false), (recorded, recorded_false), (live, live_false)]
+                .map(|(all, passes)| format!("{all} ({passes})"));
+        println!("{name:<24}{checks:>7}{ours:>12}{undecided:>11}{recorded:>22}{live:>14}");
+    };
+    let mut total = [0; 8];
+    for file in files(folder) {
+        let (cases, rows) = (cases(&file), verdicts(&file));
+        let ours = errors(&cases, rows.iter().map(|row| row[0] == "pass"));
+        let (recorded, live) = (
+            errors(&cases, cases.iter().map(|case| case.recorded)),
+            errors(&cases, math_verify(&file).0),
+        );
+        let undecided = rows.iter().filter(|row| row[0] == "undecided").count();
+        let figures =
+            [cases.len(), ours[0], ours[1], undecided, recorded[0], recorded[1], live[0], live[1]];
+        let name = file.file_stem().unwrap().to_string_lossy();
+        show(&name, figures);
+        if file.parent().unwrap().ends_with("grading") || name.contains("zeroeval") {
+            total.iter_mut().zip(figures).for_each(|(sum, figure)| *sum += figure);
+        }
+    }
+    show("grading and ZeroEval", total);
+}
+
+fn speed(file: &Path) {
+    let checks = cases(file).len() as f64;
+    let (ours, theirs) =
+        (checks / median_of(9, || verify(file).0).cpu_seconds, checks / math_verify(file).1);
+    let name = file.file_stem().unwrap().to_string_lossy();
+    println!(
+        "{name}: {ours:.0} checks per CPU-second against {theirs:.1}, which is {:.0} times",
+        ours / theirs
+    );
+}
+
+fn differences(file: &Path) {
+    for (case, [verdict, id, gold, answer, reason]) in cases(file).iter().zip(verdicts(file)) {
+        if case.label != (verdict == "pass") {
+            println!("{id}: {verdict} ({reason}): {gold:?} against {answer:?}");
+        }
+    }
+}

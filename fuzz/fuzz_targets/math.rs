@@ -1,0 +1,25 @@
+//! Extracts, parses and compares whatever it is given: a prompt, a gold answer and a reply, with a
+//! zero byte between them.
+
+#![no_main]
+
+// The module is compiled in on its own, which spares instrumenting Arrow and candle.
+#[allow(dead_code, unused_imports, reason = "the binary uses the rest")]
+#[path = "../../src/answer"]
+mod answer {
+    pub mod math;
+}
+
+use answer::math::{Comparison, Context};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let mut parts = text.rsplitn(3, '\0');
+    let [reply, gold, prompt] = [(); 3].map(|()| parts.next().unwrap_or("1"));
+    let context = Context::new(prompt, &[]);
+    let gold = context.read_gold(gold);
+    for answer in [reply].into_iter().chain(context.extract(reply).as_deref()) {
+        let answer = context.read(answer);
+        assert_eq!(answer.compare(&answer), Comparison::Equal);
+        answer.compare_to_gold(&gold);
+    }
+});

@@ -1,0 +1,256 @@
+//! Numbers, names, and the commands that take arguments.
+
+use dashu_int::UBig;
+use dashu_ratio::RBig;
+
+use super::Parser;
+use crate::answer::math::expr::{Expr, Function, Op, Relation};
+use crate::answer::math::lex::{Bracket, Token};
+
+impl Parser {
+    pub(super) fn atom(&mut self) -> Option<Expr> {
+        if let Some(mixed) = self.mixed_number() {
+            return Some(mixed);
+        }
+        let Some(Token::Symbol(name)) = self.peek().cloned() else { return self.operand() };
+        self.skip(1);
+        self.name(name)
+    }
+
+    /// An atom that takes nothing after it, such as the `n` of `2^n(n + 1)`.
+    pub(super) fn operand(&mut self) -> Option<Expr> {
+        let (token, digits_taken) = (self.peek()?.clone(), self.digits_taken);
+        self.skip(1);
+        self.nested(|parser| {
+            Some(match token {
+                Token::Number(_, digits) if digits_taken > 0 => {
+                    Expr::exact(digits[digits_taken..].parse::<UBig>().ok()?)
+                }
+                Token::Number(number, _) => Expr::leaf(Op::Number(number)),
+                Token::Based(digits, base) => Expr::leaf(Op::Based(digits, base)),
+                Token::Symbol(name) => Expr::symbol(name),
+                Token::Infinity => Expr::leaf(Op::Infinity),
+                Token::EmptySet => Expr::leaf(Op::Set),
+                Token::Domain('R') => Expr::leaf(Op::Reals),
+                Token::Fraction => parser.argument()?.over(parser.argument()?),
+                Token::Binomial => Expr::new(
+                    Op::Function(Function::Binomial),
+                    [parser.argument()?, parser.argument()?],
+                ),
+                Token::Root => parser.root()?,
+                Token::Log | Token::Log10 => {
+                    parser.logarithm(token == Token::Log && parser.natural_log)?
+                }
+                Token::Function(function) => parser.function(function)?,
+                Token::Sum => parser.series(Op::Sum)?,
+                Token::Product => parser.series(Op::Product)?,
+                Token::Open(bracket) => parser.bracketed(bracket)?,
+                Token::Bar => parser.absolute()?,
+                Token::Begin(name) => parser.environment(&name)?,
+                _ => return None,
+            })
+        })
+    }
+
+    /// The argument of a TeX command: a group, or a single character.
+    fn argument(&mut self) -> Option<Expr> {
+        match self.peek() {
+            Some(Token::Number(_, digits)) if digits.len() > self.digits_taken + 1 => {
+                let digit = digits.as_bytes()[self.digits_taken] - b'0';
+                self.digits_taken += 1;
+                Some(Expr::exact(digit))
+            }
+            _ => self.operand(),
+        }
+    }
+
+    /// `1 1/2` and `1\frac{1}{2}`: a whole number before a proper fraction.
+    fn mixed_number(&mut self) -> Option<Expr> {
+        let [Token::Number(whole, digits), next @ (Token::Number(..) | Token::Fraction), ..] =
+            self.ahead()
+        else {
+            return None;
+        };
+        let (whole, is_plain, start) = (whole.value.clone(), *next != Token::Fraction, self.at);
+        (!digits.is_empty() && self.digits_taken == 0).then_some(())?;
+        let is_simple = |token: &Token| {
+            matches!(
+                token,
+                Token::Number(..) | Token::Open(Bracket::Group) | Token::Close(Bracket::Group)
+            )
+        };
+        let fraction = match &self.ahead()[1..] {
+            [Token::Number(..), Token::Slash, Token::Number(..), ..] if is_plain => {
+                self.skip(1);
+                [self.operand(), self.expect(&Token::Slash).and_then(|()| self.operand())]
+            }
+            [Token::Fraction, first, second, ..]
+                if !is_simple(first)
+                    || *first == Token::Open(Bracket::Group) && !is_simple(second) =>
+            {
+                return None;
+            }
+            [Token::Fraction, ..] => {
+                self.skip(2);
+                [(); 2].map(|()| self.integer_argument())
+            }
+            _ => return None,
+        };
+        let [top, bottom] =
+            fraction.each_ref().map(|part| part.as_ref().and_then(Expr::as_integer));
+        let proper = top
+            .zip(bottom)
+            .filter(|(top, bottom)| top < bottom && self.peek() != Some(&Token::Caret));
+        let mixed = proper.map(|(top, bottom)| Expr::exact(whole + top / bottom));
+        if mixed.is_none() {
+            (self.at, self.digits_taken) = (start, 0);
+        }
+        mixed
+    }
+
+    /// An argument, if it can be read without any recursion that a failed guess would repeat.
+    fn integer_argument(&mut self) -> Option<Expr> {
+        let is_integer = matches!(
+            self.ahead(),
+            [Token::Number(..), ..]
+                | [Token::Open(Bracket::Group), Token::Number(..), Token::Close(_), ..]
+        );
+        is_integer.then(|| self.argument())?
+    }
+
+    /// A variable, with any subscript, primes and arguments.
+    fn name(&mut self, mut name: String) -> Option<Expr> {
+        let mut args = Vec::new();
+        while self.eat(&Token::Prime) {
+            name.push('\'');
+        }
+        if self.eat(&Token::Underscore) {
+            name.push('_');
+            args.push(self.subscript()?);
+        }
+        // `f(x + 1)` and `p(2)` are calls, and `x(x + 1)` is a product.
+        let is_call = match self.ahead() {
+            [
+                Token::Open(Bracket::Round),
+                Token::Symbol(_) | Token::Number(..),
+                Token::Close(_) | Token::Comma,
+                ..,
+            ] => name != "pi",
+            [Token::Open(Bracket::Round), ..] => {
+                name.starts_with(['f', 'g']) && name.trim_end_matches(['\'', '_']).len() == 1
+            }
+            _ => false,
+        };
+        if is_call {
+            args.extend(self.arguments()?);
+        }
+        Some(match (name.as_str(), &args[..]) {
+            (_, []) => Expr::symbol(name),
+            ("C", [_, _]) => Expr::new(Op::Function(Function::Binomial), args),
+            _ => Expr::new(Op::Call(name), args),
+        })
+    }
+
+    fn subscript(&mut self) -> Option<Expr> {
+        let (name, length) = match self.ahead() {
+            [Token::Word(word), ..] => (word.clone(), 1),
+            [Token::Function(function), ..] => (format!("{function:?}"), 1),
+            [Token::Open(_), Token::Function(function), Token::Close(_), ..] => {
+                (format!("{function:?}"), 3)
+            }
+            [Token::Open(_), Token::Word(word), Token::Close(_), ..] => (word.clone(), 3),
+            _ => return self.operand(),
+        };
+        self.skip(length);
+        Some(Expr::symbol(name))
+    }
+
+    fn arguments(&mut self) -> Option<Vec<Expr>> {
+        let inner = self.operand()?;
+        Some(if matches!(inner.op, Op::Tuple(_) | Op::Set) { inner.args } else { vec![inner] })
+    }
+
+    fn root(&mut self) -> Option<Expr> {
+        let has_index = self.peek() == Some(&Token::Open(Bracket::Square));
+        let exponent = if has_index {
+            self.operand()?.under(Op::Reciprocal)
+        } else {
+            Expr::exact(RBig::ONE / RBig::from(2))
+        };
+        Some(Expr::new(Op::Power, [self.operand()?, exponent]))
+    }
+
+    fn logarithm(&mut self, is_natural: bool) -> Option<Expr> {
+        let ln = |value: Expr| value.under(Op::Function(Function::Ln));
+        let base = match self.ahead() {
+            // In `\log_28` the base is one digit, and in `\log_10 x` it is both.
+            [Token::Underscore, Token::Number(..)]
+            | [
+                Token::Underscore,
+                Token::Number(..),
+                Token::Close(_) | Token::Plus | Token::Minus | Token::Comma,
+                ..,
+            ] => (self.skip(1), self.argument()?).1,
+            [Token::Underscore, ..] => (self.skip(1), self.operand()?).1,
+            _ if is_natural => Expr::symbol("e"),
+            _ => Expr::exact(10),
+        };
+        self.applied(|args| Some(ln(args.into_iter().next()?).over(ln(base))))
+    }
+
+    fn function(&mut self, function: Function) -> Option<Expr> {
+        let inverse = [
+            (Function::Sin, Function::Asin),
+            (Function::Cos, Function::Acos),
+            (Function::Tan, Function::Atan),
+        ];
+        let length = match self.ahead() {
+            [Token::Caret, Token::Minus, Token::Number(_, one), ..] if one == "1" => 3,
+            [
+                Token::Caret,
+                Token::Open(_),
+                Token::Minus,
+                Token::Number(_, one),
+                Token::Close(_),
+                ..,
+            ] if one == "1" => 5,
+            _ => return self.applied(|args| Some(Expr::new(Op::Function(function), args))),
+        };
+        self.skip(length);
+        let (_, inverse) = inverse.into_iter().find(|(direct, _)| *direct == function)?;
+        self.applied(|args| Some(Expr::new(Op::Function(inverse), args)))
+    }
+
+    /// Reads a function's arguments, after the power of `\sin^2 x` if there is one.
+    fn applied(&mut self, apply: impl FnOnce(Vec<Expr>) -> Option<Expr>) -> Option<Expr> {
+        let power = if self.eat(&Token::Caret) { Some(self.exponent()?) } else { None };
+        let args = if matches!(
+            self.peek(),
+            Some(Token::Open(Bracket::Round | Bracket::Square | Bracket::Set))
+        ) {
+            self.arguments()?
+        } else {
+            vec![self.bare_argument()?]
+        };
+        Some(Expr::joined(Op::Power, [apply(args)?].into_iter().chain(power).collect()))
+    }
+
+    /// `_{k=1}^{n}` and the term.
+    fn series(&mut self, op: fn(String) -> Op) -> Option<Expr> {
+        let [
+            Token::Underscore,
+            Token::Open(Bracket::Group),
+            Token::Symbol(index),
+            Token::Relation(Relation::Equal),
+            ..,
+        ] = self.ahead()
+        else {
+            return None;
+        };
+        let op = op(index.clone());
+        self.skip(4);
+        let from = self.sum()?;
+        self.expect(&Token::Close(Bracket::Group)).and_then(|()| self.expect(&Token::Caret))?;
+        Some(Expr::new(op, [from, self.operand()?, self.term()?]))
+    }
+}

@@ -1,0 +1,76 @@
+//! Units of measure. Any other word after a number is taken for the thing being counted.
+
+use dashu_ratio::RBig;
+
+#[derive(Clone, Copy)]
+enum Dimension {
+    Length,
+    Time,
+    Mass,
+    Money,
+}
+
+use Dimension::{Length, Mass, Money, Time};
+
+/// Names, the dimension and its power, and the size: in micrometres, milliseconds, micrograms or cents.
+const UNITS: [(&str, Dimension, i8, u64); 25] = [
+    ("mm millimeter millimetre", Length, 1, 1_000),
+    ("cm centimeter centimetre", Length, 1, 10_000),
+    ("dm decimeter decimetre", Length, 1, 100_000),
+    ("m meter metre", Length, 1, 1_000_000),
+    ("km kilometer kilometre", Length, 1, 1_000_000_000),
+    ("in inch inches", Length, 1, 25_400),
+    ("ft foot feet", Length, 1, 304_800),
+    ("yd yard", Length, 1, 914_400),
+    ("mi mile", Length, 1, 1_609_344_000),
+    ("ml milliliter millilitre", Length, 3, 1_000_000_000_000),
+    ("l liter litre", Length, 3, 1_000_000_000_000_000),
+    ("gal gallon", Length, 3, 3_785_411_784_000_000),
+    ("s sec second", Time, 1, 1_000),
+    ("min minute", Time, 1, 60_000),
+    ("h hr hour", Time, 1, 3_600_000),
+    ("day", Time, 1, 86_400_000),
+    ("week", Time, 1, 604_800_000),
+    ("month", Time, 1, 2_629_800_000),
+    ("yr year", Time, 1, 31_557_600_000),
+    ("mg milligram", Mass, 1, 1_000),
+    ("g gram", Mass, 1, 1_000_000),
+    ("kg kilogram", Mass, 1, 1_000_000_000),
+    ("lb", Mass, 1, 453_592_370),
+    ("cent", Money, 1, 1),
+    ("dollar usd", Money, 1, 100),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unit {
+    pub dimensions: [i8; 4],
+    pub size: RBig,
+}
+
+impl Unit {
+    pub const ONE: Self = Self { dimensions: [0; 4], size: RBig::ONE };
+
+    /// By a name in lower case, singular or plural.
+    pub fn named(name: &str) -> Option<Self> {
+        let per_hour = |length| Some(Self::named(length)?.times(&Self::named("h")?, -1));
+        match name {
+            "mph" => return per_hour("mi"),
+            "kph" | "kmph" => return per_hour("km"),
+            _ => {}
+        }
+        let singular = name.strip_suffix('s').filter(|singular| singular.len() > 1);
+        let is_it =
+            |names: &str| names.split(' ').any(|known| known == name || Some(known) == singular);
+        let &(_, dimension, power, size) = UNITS.iter().find(|(names, ..)| is_it(names))?;
+        let mut dimensions = [0; 4];
+        dimensions[dimension as usize] = power;
+        Some(Self { dimensions, size: size.into() })
+    }
+
+    pub fn times(mut self, other: &Self, power: i8) -> Self {
+        for (mine, theirs) in self.dimensions.iter_mut().zip(other.dimensions) {
+            *mine = mine.saturating_add(theirs.saturating_mul(power));
+        }
+        Self { size: self.size * other.size.pow(power.into()), ..self }
+    }
+}
