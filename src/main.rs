@@ -5,5 +5,7 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // By default freed memory is kept for a second, which adds a third to the peak of a fast run.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 25);
     bestofn::cli::main()
 }

@@ -42,12 +42,10 @@ impl Source {
                 let change = match staging.claim(&pool.problem.key, pool.idx)? {
                     Some(entry) => change(&pool, entry, importing),
                     // A file on its own has no split, and the same file in a folder has one.
-                    None => {
-                        let moved = staging.moved(&pool.problem.key)?;
-                        moved
-                            .filter(|moved| moved.question == pool.problem.question)
-                            .map(|_| "another split, so it would be there twice")
-                    }
+                    None => staging
+                        .moved(&pool.problem.key)?
+                        .filter(|moved| moved.question == pool.problem.question)
+                        .map(|_| "another split, so it would be there twice"),
                 };
                 if let Some(change) = change {
                     let (path, key) = (stored.path().display(), &pool.problem.key);

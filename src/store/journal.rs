@@ -18,7 +18,7 @@ use crate::error::Diagnostic;
 use crate::pool::{Json, Pool, ProblemKey, Usage, Usd};
 
 /// Pools are read back in pages of about this size.
-const PAGE_BYTES: usize = 1 << 20;
+const PAGE_BYTES: usize = 512 << 10;
 
 /// What a reply answers, within one problem of one step.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,10 +19,10 @@ use super::{Detail, Manifest, Results};
 use crate::pool::Pool;
 
 /// How much text is gathered before it is encoded.
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 512 << 10;
 /// A row group is held in memory until it is whole, so its size is capped.
-const ROW_GROUP_BYTES: usize = 8 << 20;
-const PAGE_BYTES: usize = 256 << 10;
+const ROW_GROUP_BYTES: usize = 4 << 20;
+const PAGE_BYTES: usize = 128 << 10;
 
 /// Writes, syncs and renames, so that `path` holds a whole file at every moment.
 ///
@@ -96,6 +96,8 @@ impl<'a> Writer<'a> {
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
             .set_key_value_metadata(Some(pairs.collect()))
+            .set_write_batch_size(128)
+            .set_data_page_row_count_limit(4096)
             .set_data_page_size_limit(PAGE_BYTES)
             .set_dictionary_page_size_limit(PAGE_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)

@@ -21,7 +21,7 @@ use super::schema::{PROSE, SCHEMA, is_ours};
 use crate::error::Diagnostic;
 use crate::pool::Pool;
 
-const BATCH_ROWS: usize = 256;
+const BATCH_ROWS: usize = 128;
 
 /// How much of each pool to read. What is left out is empty.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -61,7 +61,7 @@ fn write_model(folder: &Folder) {
 }
 
 fn sample(folder: &Folder, words: &str) -> Vec<Value> {
-    folder.bestofn(&format!("local generate --model model --dataset problems.jsonl --max-tokens 12 --overwrite {words}")).succeeds();
+    folder.bestofn(&format!("local generate --model model --dataset problems.jsonl --max-tokens 4 --overwrite {words}")).succeeds();
     folder.rows()
 }
 

@@ -40,6 +40,8 @@ pub struct Answer {
     letters: Vec<char>,
     /// What it can mean: nothing if it does not parse, and two things if it is ambiguous.
     readings: Vec<Expr>,
+    /// It is a value that several options have, so it names none of them.
+    fits_several_options: bool,
 }
 
 impl<'a> Context<'a> {
@@ -62,7 +64,9 @@ impl<'a> Context<'a> {
         let spelling = spelling::of(&tidy);
         let Some(choices::Named { letters, rest }) = choices::named(&tidy, self.options().len())
         else {
-            return Answer { spelling, letters: Vec::new(), readings: self.readings(&tidy) };
+            let readings = self.readings(&tidy);
+            let fits_several_options = self.options_equal_to(&readings).nth(1).is_some();
+            return Answer { spelling, letters: Vec::new(), readings, fits_several_options };
         };
         let values: Option<Vec<_>> = letters.iter().map(|&letter| self.option(letter)).collect();
         let readings = match (values, &letters[..]) {
@@ -74,8 +78,10 @@ impl<'a> Context<'a> {
             }
             (None, _) => [parse::readings(&tidy), parse::readings(rest)].concat(),
         };
-        let answer = Answer { spelling, letters, readings };
-        if self.contradicts(&answer, rest) {
+        let answer = Answer { spelling, letters, readings, fits_several_options: false };
+        // The text after a letter may be the value of another option, and not of its own.
+        let stated: Vec<_> = self.options_equal_to(&parse::readings(rest)).collect();
+        if !stated.is_empty() && !stated.contains(&answer.letters[0]) {
             return Answer { letters: Vec::new(), readings: Vec::new(), ..answer };
         }
         answer
@@ -103,13 +109,12 @@ impl<'a> Context<'a> {
         readings
     }
 
-    /// Whether the text after a letter is the value of another option, and not of its own.
-    fn contradicts(&self, chosen: &Answer, rest: &str) -> bool {
-        let stated = parse::readings(rest);
-        let is_stated =
-            |value: &[Expr]| compare::any(value, &stated, Rounding::Strict) == Comparison::Equal;
-        let mut options = ('A'..='Z').map_while(|letter| self.option(letter));
-        !stated.is_empty() && !is_stated(&chosen.readings) && options.any(|value| is_stated(&value))
+    fn options_equal_to(&self, readings: &[Expr]) -> impl Iterator<Item = char> {
+        let is_equal = |value: Vec<Expr>| {
+            compare::any(&value, readings, Rounding::Strict) == Comparison::Equal
+        };
+        let letters = ('A'..='Z').take(if readings.is_empty() { 0 } else { self.options().len() });
+        letters.filter(move |&letter| self.option(letter).is_some_and(is_equal))
     }
 
     fn options(&self) -> &[String] {
@@ -144,6 +149,11 @@ impl Answer {
             return Comparison::Equal;
         }
         let comparison = compare::any(&self.readings, &other.readings, rounding);
+        let is_unclear =
+            |value: &Self, named: &Self| value.fits_several_options && !named.letters.is_empty();
+        if comparison == Comparison::Equal && (is_unclear(self, other) || is_unclear(other, self)) {
+            return Comparison::Undecided("the value fits more than one option");
+        }
         spelling::settle(&self.spelling, &other.spelling, comparison)
     }
 }

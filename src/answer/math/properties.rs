@@ -7,6 +7,7 @@ use super::*;
 const CASES: u64 = 300;
 
 /// One positive value as LaTeX, as plain text and as Unicode, with its terms in other orders.
+#[expect(clippy::many_single_char_names, reason = "they stand in formulas")]
 fn value(random: &mut Rng, depth: u32) -> [String; 3] {
     let (n, d) = (random.u32(2..40), random.u32(2..9));
     let mut part = || value(random, depth.saturating_sub(1));

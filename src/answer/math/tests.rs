@@ -221,6 +221,7 @@ fn a_letter_equals_its_option() {
         B  !=  B or C
         A and C  ==  C, A
     ";
+    check_with("(A) 3 cats (B) 3 dogs (C) PTT", "A  ??  3\nC  ??  TPT\nC  ==  PTT");
     check_with("Which?\n(A) 3\n(B) $\\frac{1}{2}$\n(C) 7", table);
     check_with(
         r"Which? $\textbf{(A)}\ 3 \qquad \textbf{(B)}\ \frac12 \qquad \textbf{(C)}\ 7$",

@@ -46,7 +46,8 @@ impl<'a> Call<'a> {
         let (ledger, started) = (&self.caller.ledger, Instant::now());
         let (mut failures, mut refusals) = (0, 0);
         loop {
-            let failure = match self.attempt(&key, &mut seat).await? {
+            // Boxed, so that the many calls that only wait do not each carry room for a request.
+            let failure = match Box::pin(self.attempt(&key, &mut seat)).await? {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };

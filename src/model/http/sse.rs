@@ -27,14 +27,22 @@ impl Decoder {
             }
             let line = line.strip_suffix(b"\r").unwrap_or(line);
             let mut flow = ControlFlow::Continue(());
-            if let Some(data) = line.strip_prefix(b"data:") {
-                if !self.data.is_empty() {
-                    self.data.push(b'\n');
+            match (line.strip_prefix(b"data:").map(<[u8]>::trim_ascii_start), chunk) {
+                // Nearly every event is one line, and needs no copying.
+                (Some(data @ [_, ..]), [b'\n', rest @ ..]) if self.data.is_empty() => {
+                    (flow, chunk) = (event(data)?, rest);
                 }
-                self.data.extend_from_slice(data.trim_ascii_start());
-            } else if line.is_empty() && !self.data.is_empty() {
-                flow = event(&self.data)?;
-                self.data.clear();
+                (Some(data), _) => {
+                    if !self.data.is_empty() {
+                        self.data.push(b'\n');
+                    }
+                    self.data.extend_from_slice(data);
+                }
+                _ if line.is_empty() && !self.data.is_empty() => {
+                    flow = event(&self.data)?;
+                    self.data.clear();
+                }
+                _ => {}
             }
             self.line.clear();
             if flow.is_break() {

@@ -106,15 +106,53 @@ struct Delta<'a> {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
+impl Chunk<'_> {
+    /// The JSON on either side of the text's string, if this chunk says nothing but that text.
+    fn envelope(&self, json: &str) -> Option<(String, String)> {
+        let Self { choices: Some(choices), usage: None, error: None } = self else { return None };
+        let [Choice { delta: Some(delta), finish_reason: None, error: None }] = &choices[..] else {
+            return None;
+        };
+        let Delta {
+            content: Some(Text(Cow::Borrowed(text))),
+            reasoning_content: None,
+            reasoning: None,
+            refusal: None,
+        } = delta
+        else {
+            return None;
+        };
+        // The text is a slice of the JSON, between its quotes.
+        let start = text.as_ptr().addr().checked_sub(json.as_ptr().addr() + 1)?;
+        Some((json.get(..start)?.into(), json.get(start + text.len() + 2..)?.into()))
+    }
+}
+
 #[derive(Default)]
 struct ChatReader {
     output: Output,
     finished: bool,
+    /// What stood before and after the text of the last chunk that held nothing else.
+    envelope: Option<(String, String)>,
 }
 
 impl ChatReader {
+    /// Most servers send each token in the same envelope, which need not be parsed again.
+    fn absorb_repeat(&mut self, json: &str) -> Option<()> {
+        let (before, after) = self.envelope.as_ref()?;
+        let string = json.strip_prefix(before.as_str())?.strip_suffix(after.as_str())?;
+        let inner = string.strip_prefix('"')?.strip_suffix('"')?;
+        if inner.bytes().all(|byte| byte != b'"' && byte != b'\\') {
+            self.output.text.push_str(inner);
+        } else {
+            self.output.text.push_str(&serde_json::from_str::<String>(string).ok()?);
+        }
+        Some(())
+    }
+
     fn absorb(&mut self, json: &str) -> Result<(), ApiError> {
         let chunk: Chunk = wire::parse(json)?;
+        self.envelope = chunk.envelope(json).or(self.envelope.take());
         let choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.as_ref().or(choice.as_ref().and_then(|c| c.error.as_ref()))
         {
@@ -161,6 +199,9 @@ impl Reader for ChatReader {
         if data.starts_with("[DONE]") {
             return self.require_reply().map(ControlFlow::Break);
         }
+        if self.absorb_repeat(data).is_some() {
+            return Ok(ControlFlow::Continue(()));
+        }
         self.absorb(data).map(ControlFlow::Continue)
     }
 
@@ -175,5 +216,21 @@ impl Reader for ChatReader {
 
     fn output(&mut self) -> &mut Output {
         &mut self.output
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_envelope_gives_the_same_text_as_parsing() {
+        let mut reader = ChatReader::default();
+        for string in [r#""a""#, r#""\n\u00e9""#, "null", r#""b","reasoning":"c""#, r#""d""#] {
+            let chunk = format!(r#"{{"choices":[{{"delta":{{"content":{string}}}}}]}}"#);
+            assert!(reader.event(&chunk).unwrap().is_continue());
+        }
+        assert!(reader.envelope.is_some());
+        assert_eq!((&*reader.output.text, &*reader.output.reasoning), ("a\nébd", "c"));
     }
 }

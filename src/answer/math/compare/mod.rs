@@ -49,8 +49,7 @@ fn some(outcomes: impl IntoIterator<Item = Result<bool>>) -> Result<bool> {
     let mut result = Ok(false);
     for outcome in outcomes {
         match outcome {
-            Ok(true) => return outcome,
-            Err(Doubt::TooMuchWork) => return outcome,
+            Ok(true) | Err(Doubt::TooMuchWork) => return outcome,
             _ => result = result.and(outcome),
         }
     }
@@ -72,7 +71,7 @@ struct Judge<'a> {
 type Rule<'a> = fn(Judge<'a>, &Expr, &Expr) -> Option<Result<bool>>;
 
 impl<'a> Judge<'a> {
-    const RULES: [Rule<'a>; 14] = [
+    const RULES: [Rule<'a>; 15] = [
         Self::alternatives,
         Self::two_relations,
         Self::regions,
@@ -86,6 +85,7 @@ impl<'a> Judge<'a> {
         Self::clocks,
         Self::bases,
         Self::texts,
+        Self::capitals,
         Self::infinities,
     ];
 
@@ -148,6 +148,18 @@ impl<'a> Judge<'a> {
             _ => return None,
         };
         Some(if fits { self.in_order(a.args.iter(), b.args.iter()) } else { Ok(false) })
+    }
+
+    /// `PTT` and `TPT` are equal as products, and are more likely two sequences.
+    fn capitals(self, a: &Expr, b: &Expr) -> Option<Result<bool>> {
+        let is_capitals = |expr: &Expr| {
+            expr.op == Op::Multiply
+                && expr.is_name()
+                && expr.args.iter().all(|arg| arg.args.is_empty())
+        };
+        let doubt = Doubt::Other("the same letters are in another order");
+        (is_capitals(a) && is_capitals(b))
+            .then(|| if self.scalars(a, b)? { Err(doubt) } else { Ok(false) })
     }
 
     /// Short texts differ if they share no word. Only a reader could judge any others.

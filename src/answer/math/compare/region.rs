@@ -179,7 +179,8 @@ fn link(subject: &Expr, relation: Relation, sides: &[Expr], at: &mut Evaluator) 
     {
         if far.any(&|part| part == subject) {
             continue;
-        } else if near == subject {
+        }
+        if near == subject {
             return bound(relation, far, at);
         } else if near.op == Op::Function(Function::Abs) && near.args[0] == *subject {
             let half = bound(relation, far, at)?

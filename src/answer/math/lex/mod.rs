@@ -120,6 +120,7 @@ enum Group {
     Text,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 struct Lexer<'a> {
     rest: &'a str,
     tokens: Vec<Token>,

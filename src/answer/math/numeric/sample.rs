@@ -149,7 +149,9 @@ fn landmarks(exprs: [&Expr; 2], work: &Work) -> Vec<RBig> {
             }
         }
     };
-    exprs.iter().for_each(|expr| expr.visit(&mut note));
+    for expr in exprs {
+        expr.visit(&mut note);
+    }
     landmarks.sort();
     landmarks.dedup();
     landmarks

@@ -96,8 +96,10 @@ impl Parser {
             [Token::Symbol(letter), ..] => {
                 !(letter == "U" && (is_set(previous) || matches!(previous.op, Op::Tuple(_))))
             }
+            // A remark in brackets, or the end.
             [Token::Open(Bracket::Round), Token::Word(_), ..]
-            | [Token::Open(Bracket::Round), Token::Symbol(_), Token::Relation(_), ..] => false,
+            | [Token::Open(Bracket::Round), Token::Symbol(_), Token::Relation(_), ..]
+            | [] => false,
             [Token::Bar, ..] => self.bars == 0,
             [token, ..] => matches!(
                 token,
@@ -112,7 +114,6 @@ impl Parser {
                     | Token::Product
                     | Token::Begin(_)
             ),
-            [] => false,
         }
     }
 
