@@ -1,5 +1,7 @@
 //! Multiple choice: the options that a prompt lists, and the letters that an answer names.
 
+use super::extract::denial;
+
 /// Wrappers that say nothing about which letter is meant.
 const WRAPPERS: [&str; 8] =
     ["\\textbf", "\\text", "\\mathrm", "\\mathbf", "option", "choice", "\\ ", "\\,"];
@@ -39,7 +41,7 @@ pub fn named(text: &str, options: usize) -> Option<Named<'_>> {
             letter(&rest[at + word.len()..], options).is_some_and(|(_, is_marked, _)| is_marked)
         })
     };
-    let is_labelled = letters.len() == 1 && is_marked && !names_another();
+    let is_labelled = letters.len() == 1 && is_marked && !names_another() && !denial::follows(rest);
     (rest.is_empty() || is_labelled).then_some(Named { letters, rest })
 }
 

@@ -35,6 +35,8 @@ pub enum Op {
     Percent,
     Degrees,
     Unit(Unit),
+    /// A residue, and its modulus.
+    Modulo,
     /// Digits in upper case, and their base.
     Based(String, u32),
     /// Minutes since 0:00, and whether a.m. or p.m. is known. The argument, if there is one, is

@@ -114,6 +114,12 @@ fn rounding_percent_angles_units_and_times() {
         2 hours 30 minutes  ==  150 min
         60 mph  ==  60 miles per hour
         5 kg  ??  5 cm
+        5 kg  !=  5 pounds
+        10% increase  !=  10% decrease
+        10% increase  ==  10%
+        5 \bmod 3  ==  2
+        5 \pmod 7  !=  5 \pmod{11}
+        2 x 8  ==  16
         5 factorial  ??  5
         4:30 p.m.  ==  16:30
         4:30 AM  !=  4:30 PM
@@ -186,6 +192,7 @@ fn collections_and_text() {
         x = 1, y = 2  ==  y = 2, x = 1
         x = 1, y = 2  !=  x = 2, y = 1
         x = 1, y = 2  !=  2, 1
+        y = 1, x = 2  !=  (1, 2)
         x_1 = 1, x_2 = 2  ==  2, 1
         1 \pm \sqrt2  ==  1 - \sqrt2, 1 + \sqrt2
         \pm 3  !=  3
@@ -257,6 +264,7 @@ fn the_last_marked_answer_is_taken() {
             ("The answer is 6, as 2 * 3 shows.", "6"),
             ("The answer is:\n\\[\nx^2 + 1\n\\]\nDone in 2 steps.", "x^2 + 1"),
             ("The answer is 5, all told, so we are done.", "5"),
+            ("The answer is 12 (3 rows of 4).", "12"),
             (
                 "The answer is 3 up and 3 down, positive or negative.",
                 "3 up and 3 down, positive or negative",
@@ -308,6 +316,20 @@ fn a_hedge_or_a_denial_does_not_pass() {
         "The answer is not 4.",
         "The answer is (A) or (B).",
         "It is less than 4.",
+        "The answer cannot be 4.",
+        "The answer is not equal to 4.",
+        "4 is not the answer.",
+        r"It is not \boxed{4}.",
+        r"\boxed{4} is wrong.",
+        "Option (B) is incorrect.",
+        "The answer is half of 4.",
+        "The answer is 4 and a half.",
+        "The answer is 4 out of 8.",
+        "The answer is 4 (or 6).",
+        "The answer is 4 or more.",
+        "It could be 3. Or it could be 4.",
+        "The answer is 4. Wait, no, it's 7.",
+        "The answer is that she has 9 in 4 days.",
     ] {
         let answer = context.read(&context.extract(reply).unwrap_or_default());
         for gold in ["3", "4", "A", "B"] {

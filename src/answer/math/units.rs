@@ -13,7 +13,7 @@ enum Dimension {
 use Dimension::{Length, Mass, Money, Time};
 
 /// Names, the dimension and its power, and the size: in micrometres, milliseconds, micrograms or cents.
-const UNITS: [(&str, Dimension, i8, u64); 25] = [
+const UNITS: [(&str, Dimension, i8, u64); 26] = [
     ("mm millimeter millimetre", Length, 1, 1_000),
     ("cm centimeter centimetre", Length, 1, 10_000),
     ("dm decimeter decimetre", Length, 1, 100_000),
@@ -36,7 +36,8 @@ const UNITS: [(&str, Dimension, i8, u64); 25] = [
     ("mg milligram", Mass, 1, 1_000),
     ("g gram", Mass, 1, 1_000_000),
     ("kg kilogram", Mass, 1, 1_000_000_000),
-    ("lb", Mass, 1, 453_592_370),
+    ("oz ounce", Mass, 1, 28_349_523),
+    ("lb pound", Mass, 1, 16 * 28_349_523),
     ("cent", Money, 1, 1),
     ("dollar usd", Money, 1, 100),
 ];
@@ -45,10 +46,12 @@ const UNITS: [(&str, Dimension, i8, u64); 25] = [
 pub struct Unit {
     pub dimensions: [i8; 4],
     pub size: RBig,
+    /// Such as north, or a decrease.
+    pub direction: Option<usize>,
 }
 
 impl Unit {
-    pub const ONE: Self = Self { dimensions: [0; 4], size: RBig::ONE };
+    pub const ONE: Self = Self { dimensions: [0; 4], size: RBig::ONE, direction: None };
 
     /// By a name in lower case, singular or plural.
     pub fn named(name: &str) -> Option<Self> {
@@ -64,7 +67,7 @@ impl Unit {
         let &(_, dimension, power, size) = UNITS.iter().find(|(names, ..)| is_it(names))?;
         let mut dimensions = [0; 4];
         dimensions[dimension as usize] = power;
-        Some(Self { dimensions, size: size.into() })
+        Some(Self { dimensions, size: size.into(), direction: None })
     }
 
     pub fn times(mut self, other: &Self, power: i8) -> Self {

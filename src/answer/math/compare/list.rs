@@ -60,12 +60,14 @@ impl Judge<'_> {
         })
     }
 
-    /// Values without names follow the names as they are written, or alphabetically.
+    /// Values without names follow the names alphabetically or, unless they are coordinates, as written.
     fn record(self, named: &[Expr], values: &[Expr]) -> Result<bool> {
         let mut sorted: Vec<_> = named.iter().collect();
         sorted.sort_by_key(|item| item.args[0].variable());
+        let is_point =
+            named.iter().all(|item| matches!(item.args[0].variable(), Some("x" | "y" | "z")));
         some([
-            self.in_order(named.iter(), values.iter()),
+            if is_point { Ok(false) } else { self.in_order(named.iter(), values.iter()) },
             self.in_order(sorted.into_iter(), values.iter()),
         ])
     }

@@ -81,12 +81,19 @@ impl Judge<'_> {
     }
 
     pub(super) fn two_units(self, a: &Expr, b: &Expr) -> Option<Result<bool>> {
+        if a.op == Op::Modulo && b.op == Op::Modulo {
+            return Some(self.in_order(a.args.iter(), b.args.iter()));
+        }
         let (Op::Unit(ours), Op::Unit(theirs)) = (&a.op, &b.op) else { return None };
         let converted = |quantity: &Expr, size: &RBig| {
             quantity.args[0].clone().times(Expr::exact(size.clone()))
         };
         let numbers_match = || self.same(&a.args[0], &b.args[0]);
-        Some(if ours == theirs {
+        Some(if ours.direction.zip(theirs.direction).is_some_and(|(ours, theirs)| ours != theirs) {
+            Ok(false)
+        } else if (ours.dimensions, &ours.size) == (theirs.dimensions, &theirs.size)
+            || [ours, theirs].iter().any(|unit| unit.dimensions == [0; 4])
+        {
             numbers_match()
         } else if ours.dimensions == theirs.dimensions {
             self.same(&converted(a, &ours.size), &converted(b, &theirs.size))
@@ -103,7 +110,7 @@ impl Judge<'_> {
     }
 
     pub(super) fn unit(self, a: &Expr, b: &Expr) -> Option<Result<bool>> {
-        matches!(a.op, Op::Unit(_)).then(|| self.same(&a.args[0], b))
+        matches!(a.op, Op::Unit(_) | Op::Modulo).then(|| self.same(&a.args[0], b))
     }
 
     pub(super) fn clocks(self, a: &Expr, b: &Expr) -> Option<Result<bool>> {

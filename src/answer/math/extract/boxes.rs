@@ -1,6 +1,6 @@
 //! `\boxed{…}` and `\fbox{…}`.
 
-use super::{Marked, last, prose};
+use super::{Marked, denial, last, prose};
 
 /// `\x08` is what `\b` becomes in a string that was not escaped.
 const COMMANDS: [&str; 4] = ["\\boxed", "\x08oxed", "\\fbox", "\\framebox"];
@@ -44,7 +44,10 @@ pub(super) fn find(reply: &str) -> Option<Marked> {
     let mut boxes = backwards(reply);
     let mut later = boxes.next()?;
     let at = later.start;
-    let Some(content) = later.content else { return Some(Marked { at, text: None }) };
+    let is_denied = denial::precedes(&reply[..at]) || denial::follows(&reply[later.end..]);
+    let Some(content) = later.content.filter(|_| !is_denied) else {
+        return Some(Marked { at, text: None });
+    };
     let mut items = vec![content];
     let mut joiner = ", ";
     if let Some(alternative) = prose::alternative(&reply[later.end..]) {

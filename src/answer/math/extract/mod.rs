@@ -5,9 +5,11 @@
 //! which equals none of them.
 
 mod boxes;
+pub mod denial;
 mod json;
 mod phrase;
 mod prose;
+mod runs;
 
 pub use boxes::last_box;
 
@@ -18,7 +20,7 @@ const TAIL_BYTES: usize = 8 << 10;
 struct Marked {
     /// Where it starts in the reply.
     at: usize,
-    /// `None` if the reply breaks off within it. An earlier answer may have been withdrawn.
+    /// `None` if the reply denies it or breaks off in it. An earlier one may have been withdrawn.
     text: Option<String>,
 }
 

@@ -1,6 +1,6 @@
 //! "The answer is …", "Final answer: …" and `#### …`.
 
-use super::{Marked, prose};
+use super::{Marked, denial, prose};
 
 /// Earlier mentions of the word are not looked at.
 const MAX_MENTIONS: usize = 8;
@@ -23,7 +23,7 @@ pub(super) fn find(
         mentions.filter(|&at| lower.as_bytes()[at..].starts_with(b"answer")).take(MAX_MENTIONS);
     let mut phrases = mentions.filter(|&at| is_own(&lower[..at])).filter_map(|at| {
         let end = at + "answer".len();
-        Some(end + link(&lower[end..])?)
+        Some(end + link(&lower[end..])?).filter(|_| !denial::retracts(&lower[end..]))
     });
     let read = |at: usize| {
         let answer = prose::after_phrase(&text[at..], must_be_plain, options)?;

@@ -336,6 +336,13 @@ impl<'a> Lexer<'a> {
         let after = self.rest[letters.len()..].trim_start_matches([' ', '}', '$', '.']);
         let (length, token) = if let Some(token) = vocabulary::keyword(&lower) {
             (letters.len(), token)
+        } else if letters == "x"
+            && self.spaced
+            && matches!(self.tokens.last(), Some(Token::Number(..)))
+            && self.rest[1..].starts_with(' ')
+            && after.starts_with(|c: char| c.is_ascii_digit())
+        {
+            (1, Token::Times)
         } else if self.is_unit(letters, group, after) {
             (letters.len(), Token::Word(lower))
         } else if let Some(token) = name_in_math(letters, false) {

@@ -15,9 +15,23 @@ const MULTIPLIERS: [(&str, u64); 6] = [
 ];
 
 /// After a number these change its value or cast doubt on it, so they are no unit.
-const NOT_UNITS: &str = "is was not no nor but maybe perhaps possibly probably if unless except than least most factorial \
+const NOT_UNITS: &str = "is was below not no nor but maybe perhaps possibly probably if unless except than least most factorial \
                          squared cubed power root divided over half halves third thirds quarter quarters fourths \
                          fifths sixths eighths tenths hundredths thousandths doubled wrong incorrect";
+
+/// The same number in another of these directions is another answer.
+const DIRECTIONS: [&str; 10] = [
+    "increase gain profit more",
+    "decrease loss less fewer",
+    "north",
+    "south",
+    "east",
+    "west",
+    "left",
+    "right",
+    "clockwise",
+    "counterclockwise",
+];
 
 /// These begin a remark.
 const OPENERS: [&str; 3] = ["for", "where", "with"];
@@ -94,8 +108,14 @@ impl Parser {
         self.saw_dollar = false;
         let mut value = self.sum()?;
         if self.eat(&Token::Modulo) {
-            // A residue is given for the modulus that the question named.
-            self.atom()?;
+            let modulus = self.atom()?;
+            let residue = match (value.as_integer(), modulus.as_integer()) {
+                (Some(value), Some(modulus)) if !modulus.is_zero() => {
+                    Expr::exact(value - (value / modulus).floor() * modulus)
+                }
+                _ => value,
+            };
+            return Some(Expr::new(Op::Modulo, [residue, modulus]));
         }
         let mut unit =
             self.saw_dollar.then(|| Unit::named("dollar")).flatten().unwrap_or(Unit::ONE);
@@ -139,6 +159,10 @@ impl Parser {
             {
                 let exponent = self.unit_exponent().unwrap_or(std::mem::replace(&mut power, 1));
                 *unit = unit.clone().times(&known, sign * exponent);
+            } else if let Some(direction) =
+                DIRECTIONS.iter().position(|names| names.split(' ').any(|name| name == word))
+            {
+                unit.direction = Some(direction);
             } else if word == "per" {
                 sign = -1;
             } else if let Some(position) =
