@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Message, Role};
+use super::{Message, Role, json};
 
 /// Serializes as an input row under its canonical names: the `problem` column.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,6 +63,21 @@ pub struct Imported {
     pub scores: Vec<super::Score>,
     /// The fields of its own row, where they differ from those kept with the problem.
     pub extra: Option<Map<String, Value>>,
+}
+
+impl Entry {
+    /// About how much memory it takes.
+    pub fn approximate_bytes(&self) -> usize {
+        let Problem { question, extra, .. } = &self.problem;
+        let messages = question.messages.iter().chain(self.imported.iter().map(|one| &one.message));
+        let (mut bytes, mut fields) =
+            (size_of::<Self>() + question.text().map_or(0, str::len), vec![extra]);
+        for message in messages {
+            bytes += size_of::<Imported>() + message.content.len();
+            fields.push(&message.fields);
+        }
+        bytes + fields.into_iter().flat_map(Map::values).map(json::approximate_bytes).sum::<usize>()
+    }
 }
 
 impl ProblemKey {

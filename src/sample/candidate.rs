@@ -68,8 +68,10 @@ fn with_text(blank: Candidate, parts: Parts, thinking: &str, finish: Finish) -> 
         Finish::Complete if is_blank => (Status::Empty, None),
         Finish::Complete => (Status::Ok, None),
     };
-    let reasoning = format!("{}\n\n{}", thinking.trim(), parts.reasoning);
-    let reasoning = Some(reasoning.trim()).filter(|text| !text.is_empty()).map(Into::into);
+    let reasoning = match (thinking.trim(), parts.reasoning) {
+        ("", inline) => Some(inline).filter(|text| !text.is_empty()),
+        (apart, inline) => Some(format!("{apart}\n\n{inline}").trim_end().into()),
+    };
     Candidate { status, refusal, response: Some(parts.response), reasoning, ..blank }
 }
 

@@ -1,9 +1,9 @@
 //! A dataset in a scratch database, lined up with the pools that a run already has.
 //!
-//! The whole dataset is checked before anything is spent, and may be in any order, yet none of it
-//! stays in memory: SQLite spills to an unnamed temporary file.
+//! The whole dataset is checked before anything is spent, and may be in any order, yet little of
+//! it stays in memory: SQLite spills to an unnamed temporary file.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -25,6 +25,9 @@ const TABLES: &str = "
     CREATE INDEX imports_by_problem ON imports (seq);
     CREATE TABLE places (seq INTEGER PRIMARY KEY, idx INTEGER NOT NULL UNIQUE);
     BEGIN";
+
+/// Imported pools are bulky, so the first this many bytes of them skip the database.
+const HELD_BYTES: usize = 8 << 20;
 
 /// What it means when a row's id has been seen before.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +52,8 @@ pub enum Clash {
 pub struct Staging {
     db: Connection,
     problems: u64,
+    held: HashMap<i64, Entry>,
+    held_bytes: usize,
     /// The indices below `next_free` that no stored pool has.
     gaps: VecDeque<Range<u64>>,
     next_free: u64,
@@ -58,7 +63,14 @@ impl Staging {
     pub fn new() -> rusqlite::Result<Self> {
         let db = Connection::open("")?;
         db.execute_batch(TABLES)?;
-        Ok(Self { db, problems: 0, gaps: VecDeque::new(), next_free: 0 })
+        Ok(Self {
+            db,
+            problems: 0,
+            held: HashMap::new(),
+            held_bytes: 0,
+            gaps: VecDeque::new(),
+            next_free: 0,
+        })
     }
 
     /// How many problems are staged.
@@ -88,18 +100,24 @@ impl Staging {
             self.db.prepare_cached(sql)?.execute([&key.split, &key.id])?;
             entry.problem.key.id = format!("{}#{}", key.id, repeats + 1);
         }
-        let seq = keep.then(|| self.insert(&entry)).transpose()?;
-        let ProblemKey { id, split } = &entry.problem.key;
+        let ProblemKey { id, split } = entry.problem.key.clone();
+        let seq = keep.then(|| self.insert(entry, identity)).transpose()?;
         let sql = "INSERT INTO keys (split, id, seq) VALUES (?, ?, ?)";
         self.db.prepare_cached(sql)?.execute(params![split, id, seq])?;
         Ok(true)
     }
 
-    fn insert(&mut self, entry: &Entry) -> rusqlite::Result<i64> {
-        let sql = "INSERT INTO problems (problem) VALUES (?)";
-        let seq = self.db.prepare_cached(sql)?.insert([Json::of(&entry.problem).text()])?;
+    fn insert(&mut self, entry: Entry, identity: Identity) -> rusqlite::Result<i64> {
         self.problems += 1;
-        self.import(seq, &entry.imported)?;
+        let seq = self.problems.cast_signed();
+        if !entry.imported.is_empty() && !identity.joins && self.held_bytes < HELD_BYTES {
+            self.held_bytes += entry.approximate_bytes();
+            self.held.insert(seq, entry);
+        } else {
+            let mut insert = self.db.prepare_cached("INSERT INTO problems VALUES (?, ?)")?;
+            insert.execute(params![seq, Json::of(&entry.problem).text()])?;
+            self.import(seq, &entry.imported)?;
+        }
         Ok(seq)
     }
 
@@ -126,6 +144,9 @@ impl Staging {
     }
 
     fn problem(&self, seq: i64) -> rusqlite::Result<Problem> {
+        if let Some(entry) = self.held.get(&seq) {
+            return Ok(entry.problem.clone());
+        }
         let mut query = self.db.prepare_cached("SELECT problem FROM problems WHERE seq = ?")?;
         query.query_row([seq], |row| json(row, 0))
     }
@@ -185,7 +206,8 @@ impl Staging {
 
     fn entry(&self, seq: i64) -> rusqlite::Result<Entry> {
         let sql = "SELECT imported FROM imports WHERE seq = ? ORDER BY rowid";
-        let mut imported = Vec::new();
+        let mut imported =
+            self.held.get(&seq).map_or_else(Vec::new, |entry| entry.imported.clone());
         for rows in self.db.prepare_cached(sql)?.query_map([seq], |row| json::<Vec<_>>(row, 0))? {
             imported.extend(rows?);
         }

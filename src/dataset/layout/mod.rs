@@ -186,8 +186,9 @@ impl<'a> Reader<'a> {
                         .as_str()
                         .is_some_and(|text| text.to_lowercase().parse::<bool>().is_ok()))
         };
-        let filled =
-            self.rest.iter().filter(|(key, value)| !is_blank(value) && !is_verdict(key, value));
+        let filled = self.rest.iter().filter(|(key, value)| {
+            !(is_blank(value) || field == Field::Answer && is_verdict(key, value))
+        });
         let ranked = filled.filter_map(|(key, _)| Some((self.fields.rank(field, key)?, key)));
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, key)| key)
     }
