@@ -189,7 +189,8 @@ impl Invocation {
         self
     }
 
-    /// For tests that download, or run another program.
+    /// For tests that download.
+    #[cfg(feature = "local")]
     pub fn with_machine_environment(mut self) -> Self {
         self.0.envs(
             std::env::vars().filter(|(name, _)| {
