@@ -289,6 +289,7 @@ fn an_unmarked_answer_is_the_last_whole_expression() {
             ("So 3 * 4 = <<3*4=12>>12 eggs remain.", "12"),
             (r"The side is 5\sqrt(3) long.", r"5\sqrt(3)"),
             ("So $y = 2x$", "y = 2x"),
+            ("πis near 3", "3"),
             ("There are 12 values of $k$.", "12"),
             ("She has **8** left after 2 days.", "8"),
             ("They earn 2.5 million a year.", "2.5 million"),

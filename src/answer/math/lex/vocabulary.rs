@@ -203,7 +203,7 @@ pub fn number(word: &str) -> Option<usize> {
 pub fn is_word(letters: &str) -> bool {
     let lower = letters.to_ascii_lowercase();
     match letters.len() {
-        1 => false,
+        length if length < 2 || !letters.is_ascii() => false,
         2 | 3 => {
             SHORT_WORDS.split_whitespace().any(|word| word == lower) && letters[1..] == lower[1..]
         }
