@@ -39,8 +39,13 @@ pub struct Dataset {
 impl Dataset {
     /// Reads and checks every problem that is asked for.
     pub fn stage(&self, purpose: Purpose) -> Result<Staging> {
-        let mut walk =
-            Walk { dataset: self, purpose, staging: Staging::new()?, seen: BTreeMap::new() };
+        let mut walk = Walk {
+            dataset: self,
+            purpose,
+            staging: Staging::new()?,
+            seen: BTreeMap::new(),
+            roles: layout::Roles::default(),
+        };
         for file in files::list(&self.source)? {
             if file.split.as_ref().is_some_and(|split| !self.wants(split)) && file.is_named_split {
                 walk.seen.entry(file.split.unwrap_or_default()).or_default();
@@ -71,12 +76,13 @@ struct Walk<'a> {
     staging: Staging,
     /// How many problems of each split have gone by.
     seen: BTreeMap<String, u64>,
+    roles: layout::Roles,
 }
 
 impl Walk<'_> {
     fn take(&mut self, row: Row, file_split: Option<&str>) -> Result<ControlFlow<()>, Diagnostic> {
         let dataset = self.dataset;
-        let mut row = layout::Reader::new(row, &dataset.fields);
+        let mut row = layout::Reader::new(row, &dataset.fields, &mut self.roles);
         let own_split = row.split()?;
         let split = own_split.as_deref().or(file_split).unwrap_or(ProblemKey::DEFAULT_SPLIT);
         let seen = self.seen.entry(split.into()).or_default();

@@ -106,15 +106,19 @@ impl Source {
     }
 
     fn join(&self, idx: u64, Entry { problem, imported }: Entry, stored: Option<Pool>) -> Job {
-        let mut pool = stored.clone().unwrap_or_else(|| Pool::new(idx, problem.clone()));
+        let mut pool = stored.clone().unwrap_or_else(|| Pool { idx, ..Pool::default() });
         if pool.problem.evidence != problem.evidence || !imported.is_empty() {
             pool.forget_checks();
         }
         pool.problem = problem;
         let known = imports(&pool).count();
         let next = pool.candidates.last().map_or(0, |last| last.idx + 1);
-        for (idx, imported) in (next..).zip(imported.into_iter().skip(known)) {
-            pool.put(sample::import(idx, self.step, &pool.problem.question, imported));
+        if imported.len() > known {
+            let prompt = Json::of(&pool.problem.question.conversation());
+            pool.candidates.reserve_exact(imported.len() - known);
+            for (idx, imported) in (next..).zip(imported.into_iter().skip(known)) {
+                pool.put(sample::import(idx, self.step, &prompt, imported));
+            }
         }
         Job { pool, stored }
     }
@@ -135,7 +139,8 @@ fn change(pool: &Pool, entry: Entry, importing: bool) -> Option<&'static str> {
     {
         return Some("another prompt");
     }
-    let new = entry.imported.into_iter().map(|imported| sample::import(0, 0, question, imported));
+    let prompt = Json::of(&question.conversation());
+    let new = entry.imported.into_iter().map(|imported| sample::import(0, 0, &prompt, imported));
     let differs = imports(pool).zip(new).any(|(old, new)| {
         old.messages.as_ref().map(Json::text) != new.messages.as_ref().map(Json::text)
             || !new.scores.iter().all(|score| old.scores.contains(score))

@@ -1,17 +1,29 @@
 //! JSON that is carried along without being read.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
+
+use super::Message;
 
 /// Valid JSON, kept as the text that it was written in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Json(Box<RawValue>);
+#[derive(Clone, Debug, PartialEq)]
+pub struct Json(String);
 
 impl Json {
     pub fn of(value: &impl Serialize) -> Self {
-        Self(to_raw_value(value).expect("stored values have string keys"))
+        Self(serde_json::to_string(value).expect("stored values have string keys"))
+    }
+
+    /// This list, with a message at its end. The candidates of a pool share the start.
+    pub fn pushed(&self, message: &Message) -> Self {
+        let start = self.0.strip_suffix(']').expect("it is a list");
+        let mut text = Vec::with_capacity(start.len() + message.content.len() * 17 / 16 + 48);
+        text.extend(start.as_bytes());
+        text.extend((start != "[").then_some(b','));
+        serde_json::to_writer(&mut text, message).expect("a message has string keys");
+        text.push(b']');
+        Self(String::from_utf8(text).expect("JSON is UTF-8"))
     }
 
     pub fn parse(text: &str) -> serde_json::Result<Self> {
@@ -19,13 +31,21 @@ impl Json {
     }
 
     pub fn text(&self) -> &str {
-        self.0.get()
+        &self.0
     }
 }
 
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        self.text() == other.text()
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<&RawValue>(&self.0)
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Box::<str>::from(Box::<RawValue>::deserialize(deserializer)?).into()))
     }
 }
 

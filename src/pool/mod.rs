@@ -78,10 +78,6 @@ pub enum Outcome {
 }
 
 impl Pool {
-    pub fn new(idx: u64, problem: Problem) -> Self {
-        Self { idx, problem, ..Self::default() }
-    }
-
     pub fn get(&self, idx: u32) -> Option<&Candidate> {
         self.position(idx).ok().map(|at| &self.candidates[at])
     }

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::answer::{Parts, split_thinking};
 use crate::model::{Finish, Output, Reply};
-use crate::pool::{Candidate, Imported, Json, Message, Origin, Question, Refusal, Role, Status};
+use crate::pool::{Candidate, Imported, Json, Message, Origin, Refusal, Role, Status};
 
-pub fn answered(blank: Candidate, prompt: &[Message], reply: Reply) -> Candidate {
+/// `prompt` is the list of messages that was sent.
+pub fn answered(blank: Candidate, prompt: &Json, reply: Reply) -> Candidate {
     let Output { text, reasoning, finish, bill } = reply.output;
     let candidate = with_text(blank, split_thinking(&text), &reasoning, finish);
     let mut message = Message::new(Role::Assistant, candidate.response.clone().unwrap_or_default());
@@ -14,7 +15,7 @@ pub fn answered(blank: Candidate, prompt: &[Message], reply: Reply) -> Candidate
         .fields
         .extend(candidate.reasoning.clone().map(|text| ("reasoning_content".into(), text.into())));
     Candidate {
-        messages: Some(conversation(prompt, &message)),
+        messages: Some(prompt.pushed(&message)),
         request: Some(reply.request),
         tokens: bill.map(|bill| bill.tokens),
         latency_ms: Some(reply.latency_ms),
@@ -24,17 +25,12 @@ pub fn answered(blank: Candidate, prompt: &[Message], reply: Reply) -> Candidate
     }
 }
 
-pub fn failed(blank: Candidate, prompt: &[Message], cause: String) -> Candidate {
-    Candidate {
-        status: Status::Error,
-        error: Some(cause),
-        messages: Some(Json::of(&prompt)),
-        ..blank
-    }
+pub fn failed(blank: Candidate, prompt: &Json, cause: String) -> Candidate {
+    Candidate { status: Status::Error, error: Some(cause), messages: Some(prompt.clone()), ..blank }
 }
 
 /// A candidate that was made elsewhere.
-pub fn import(idx: u32, step: u32, question: &Question, imported: Imported) -> Candidate {
+pub fn import(idx: u32, step: u32, prompt: &Json, imported: Imported) -> Candidate {
     let Imported { message, scores, extra } = imported;
     let refusal = message.text_field("refusal");
     let parts =
@@ -51,7 +47,7 @@ pub fn import(idx: u32, step: u32, question: &Question, imported: Imported) -> C
         candidate.status = Status::Ok;
     }
     Candidate {
-        messages: Some(conversation(&question.conversation(), &message)),
+        messages: Some(prompt.pushed(&message)),
         details: extra.map(|row| Json::of(&json!({"row": row}))),
         scores,
         ..candidate
@@ -73,8 +69,4 @@ fn with_text(blank: Candidate, parts: Parts, thinking: &str, finish: Finish) -> 
         (apart, inline) => Some(format!("{apart}\n\n{inline}").trim_end().into()),
     };
     Candidate { status, refusal, response: Some(parts.response), reasoning, ..blank }
-}
-
-fn conversation(prompt: &[Message], reply: &Message) -> Json {
-    Json::of(&prompt.iter().chain([reply]).collect::<Vec<_>>())
 }

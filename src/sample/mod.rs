@@ -9,7 +9,7 @@ pub use order::{Order, Replace};
 pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter};
 
 use crate::model::{Batch, Caller, Lost, Purchases};
-use crate::pool::{Candidate, Pool};
+use crate::pool::{Candidate, Json, Pool};
 use order::Slot;
 
 const STAGE: &str = "sample";
@@ -45,6 +45,7 @@ impl Sampler {
         let form = pool.form();
         let messages = self.prompter.render(&pool.problem.question, form)?.into();
         let candidates: Vec<u32> = slots.iter().map(|slot| slot.idx).collect();
+        let prompt = Json::of(&messages);
         let batch = Batch { stage: STAGE, messages: &messages, candidates: &candidates };
         for (slot, reply) in slots.into_iter().zip(self.caller.call(batch, purchases).await) {
             let settings = self.caller.settings();
@@ -55,8 +56,8 @@ impl Sampler {
                 ..Candidate::new(slot.idx, slot.origin, step)
             };
             pool.put(match reply {
-                Ok(reply) => candidate::answered(blank, &messages, reply),
-                Err(Lost::Failed(cause)) => candidate::failed(blank, &messages, cause),
+                Ok(reply) => candidate::answered(blank, &prompt, reply),
+                Err(Lost::Failed(cause)) => candidate::failed(blank, &prompt, cause),
                 Err(Lost::Unsent) => continue,
             });
             pool.facts.form = Some(form);

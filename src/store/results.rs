@@ -22,6 +22,8 @@ use crate::error::Diagnostic;
 use crate::pool::Pool;
 
 const BATCH_ROWS: usize = 128;
+/// Rows without their text are small, and each batch has a cost of its own.
+const OUTCOME_ROWS: usize = 1024;
 
 /// How much of each pool to read. What is left out is empty.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,6 +95,7 @@ impl Results {
         let wanted = |name: &str| match (detail, name) {
             (Detail::Everything, _) | (Detail::Problems, "problem") => true,
             (_, "problem" | "prompt" | "gold" | "answer" | "verdict_detail") => false,
+            (Detail::Outcomes, "problem_id" | "provider" | "model" | "created_at") => false,
             _ => is_ours(name) && !PROSE.contains(&name),
         };
         let fields = self.metadata.schema().fields().iter().enumerate();
@@ -101,7 +104,7 @@ impl Results {
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
                 .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots))
-                .with_batch_size(BATCH_ROWS)
+                .with_batch_size(if detail == Detail::Outcomes { OUTCOME_ROWS } else { BATCH_ROWS })
                 .build()?;
         let mut fields = SCHEMA.fields().to_vec();
         fields.extend(self.unknown_columns().into_iter().filter(|field| wanted(field.name())));

@@ -3,6 +3,7 @@
 //! The whole dataset is checked before anything is spent, and may be in any order, yet little of
 //! it stays in memory: SQLite spills to an unnamed temporary file.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
@@ -52,7 +53,7 @@ pub enum Clash {
 pub struct Staging {
     db: Connection,
     problems: u64,
-    held: HashMap<i64, Entry>,
+    held: RefCell<HashMap<i64, Entry>>,
     held_bytes: usize,
     /// The indices below `next_free` that no stored pool has.
     gaps: VecDeque<Range<u64>>,
@@ -66,7 +67,7 @@ impl Staging {
         Ok(Self {
             db,
             problems: 0,
-            held: HashMap::new(),
+            held: RefCell::default(),
             held_bytes: 0,
             gaps: VecDeque::new(),
             next_free: 0,
@@ -112,7 +113,7 @@ impl Staging {
         let seq = self.problems.cast_signed();
         if !entry.imported.is_empty() && !identity.joins && self.held_bytes < HELD_BYTES {
             self.held_bytes += entry.approximate_bytes();
-            self.held.insert(seq, entry);
+            self.held.get_mut().insert(seq, entry);
         } else {
             let mut insert = self.db.prepare_cached("INSERT INTO problems VALUES (?, ?)")?;
             insert.execute(params![seq, Json::of(&entry.problem).text()])?;
@@ -144,7 +145,7 @@ impl Staging {
     }
 
     fn problem(&self, seq: i64) -> rusqlite::Result<Problem> {
-        if let Some(entry) = self.held.get(&seq) {
+        if let Some(entry) = self.held.borrow().get(&seq) {
             return Ok(entry.problem.clone());
         }
         let mut query = self.db.prepare_cached("SELECT problem FROM problems WHERE seq = ?")?;
@@ -162,7 +163,7 @@ impl Staging {
                    WHERE split = ? AND id = ? AND seq NOT NULL RETURNING seq";
         let place = params![idx.cast_signed(), key.split, key.id];
         let seq = self.db.prepare_cached(sql)?.query_row(place, |row| row.get(0)).optional()?;
-        Ok(seq.map(|seq| self.entry(seq)).transpose()?)
+        Ok(seq.map(|seq| self.entry(seq, self.held.borrow().get(&seq).cloned())).transpose()?)
     }
 
     /// The staged problem with this id, if only one of the two belongs to a split.
@@ -189,7 +190,7 @@ impl Staging {
         Ok(placed)
     }
 
-    /// The placed problems, in order of their index.
+    /// The placed problems, in order of their index. Imports can be gone through only once.
     pub fn entries(&self) -> impl Iterator<Item = Result<(u64, Entry)>> {
         let mut after = -1_i64;
         let mut next = move || {
@@ -199,18 +200,22 @@ impl Staging {
                 query.query_row([after], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
             let Some((idx, seq)) = place else { return Ok(None) };
             after = idx;
-            Ok(Some((after.cast_unsigned(), self.entry(seq)?)))
+            let held = self.held.borrow_mut().remove(&seq);
+            Ok(Some((after.cast_unsigned(), self.entry(seq, held)?)))
         };
         std::iter::from_fn(move || next().transpose())
     }
 
-    fn entry(&self, seq: i64) -> rusqlite::Result<Entry> {
+    /// `held` is the part of it that skipped the database.
+    fn entry(&self, seq: i64, held: Option<Entry>) -> rusqlite::Result<Entry> {
         let sql = "SELECT imported FROM imports WHERE seq = ? ORDER BY rowid";
-        let mut imported =
-            self.held.get(&seq).map_or_else(Vec::new, |entry| entry.imported.clone());
+        let mut entry = match held {
+            Some(entry) => entry,
+            None => Entry { problem: self.problem(seq)?, imported: Vec::new() },
+        };
         for rows in self.db.prepare_cached(sql)?.query_map([seq], |row| json::<Vec<_>>(row, 0))? {
-            imported.extend(rows?);
+            entry.imported.extend(rows?);
         }
-        Ok(Entry { problem: self.problem(seq)?, imported })
+        Ok(entry)
     }
 }

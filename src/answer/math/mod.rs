@@ -32,7 +32,7 @@ pub struct Context<'a> {
 }
 
 /// An answer, read.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Answer {
     /// Its text without layout, which decides when nothing else can.
     spelling: String,
@@ -42,6 +42,8 @@ pub struct Answer {
     readings: Vec<Expr>,
     /// It is a value that several options have, so it names none of them.
     fits_several_options: bool,
+    /// It is digits and nothing else, as most answers are. Two such need no arithmetic.
+    whole: Option<u64>,
 }
 
 impl<'a> Context<'a> {
@@ -56,17 +58,30 @@ impl<'a> Context<'a> {
 
     /// A gold answer may be a whole solution, with its answer marked.
     pub fn read_gold(&self, gold: &str) -> Answer {
-        self.read(extract::marked_answer(gold, self.options().len()).as_deref().unwrap_or(gold))
+        let marked = || extract::marked_answer(gold, self.options().len());
+        self.read_whole(gold).unwrap_or_else(|| self.read(marked().as_deref().unwrap_or(gold)))
     }
 
     pub fn read(&self, text: &str) -> Answer {
+        self.read_whole(text).unwrap_or_else(|| self.read_any(text))
+    }
+
+    /// A shortcut to what [`Self::read_any`] gives.
+    fn read_whole(&self, text: &str) -> Option<Answer> {
+        let is_plain = text.starts_with(|c| matches!(c, '1'..='9')) && self.options().is_empty();
+        let whole: u64 = text.parse().ok().filter(|_| is_plain)?;
+        let readings = vec![Expr::exact(whole)];
+        Some(Answer { spelling: text.into(), readings, whole: Some(whole), ..Answer::default() })
+    }
+
+    fn read_any(&self, text: &str) -> Answer {
         let tidy = lex::tidy(text);
         let spelling = spelling::of(&tidy);
         let Some(choices::Named { letters, rest }) = choices::named(&tidy, self.options().len())
         else {
             let readings = self.readings(&tidy);
             let fits_several_options = self.options_equal_to(&readings).nth(1).is_some();
-            return Answer { spelling, letters: Vec::new(), readings, fits_several_options };
+            return Answer { spelling, readings, fits_several_options, ..Answer::default() };
         };
         let values: Option<Vec<_>> = letters.iter().map(|&letter| self.option(letter)).collect();
         let readings = match (values, &letters[..]) {
@@ -78,7 +93,7 @@ impl<'a> Context<'a> {
             }
             (None, _) => [parse::readings(&tidy), parse::readings(rest)].concat(),
         };
-        let answer = Answer { spelling, letters, readings, fits_several_options: false };
+        let answer = Answer { spelling, letters, readings, ..Answer::default() };
         // The text after a letter may be the value of another option, and not of its own.
         let stated: Vec<_> = self.options_equal_to(&parse::readings(rest)).collect();
         if !stated.is_empty() && !stated.contains(&answer.letters[0]) {
@@ -143,7 +158,9 @@ impl Answer {
 
     fn compare_with(&self, other: &Self, rounding: Rounding) -> Comparison {
         let is_read = |answer: &Self| !answer.readings.is_empty();
-        if !self.letters.is_empty() && !other.letters.is_empty() {
+        if let Some((one, another)) = self.whole.zip(other.whole) {
+            return (one == another).into();
+        } else if !self.letters.is_empty() && !other.letters.is_empty() {
             return (self.letters == other.letters).into();
         } else if self.spelling == other.spelling && !(is_read(self) && is_read(other)) {
             return Comparison::Equal;

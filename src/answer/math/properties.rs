@@ -116,3 +116,15 @@ fn equivalence_is_reflexive_and_symmetric_on_anything() {
         }
     }
 }
+
+#[test]
+fn the_shortcut_for_whole_numbers_changes_nothing() {
+    let (context, mut random) = (Context::new("", &[]), fastrand::Rng::with_seed(7));
+    for _ in 0..500 {
+        let number = (random.u64(..) >> random.u32(1..64)) + 1;
+        let [text, next] = [number, number + 1].map(|number| number.to_string());
+        let (short, long) = (context.read_whole(&text).unwrap(), context.read_any(&text));
+        assert_eq!((&short.spelling, &short.readings), (&long.spelling, &long.readings));
+        assert_eq!(context.read_any(&next).compare_to_gold(&long), Comparison::Different);
+    }
+}

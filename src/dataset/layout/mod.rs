@@ -6,7 +6,7 @@ mod names;
 
 use serde_json::{Map, Value};
 
-pub use names::{Fields, names_content};
+pub use names::{Fields, Roles, names_content};
 
 use super::format::Row;
 use crate::error::Diagnostic;
@@ -33,18 +33,13 @@ pub struct Reader<'a> {
     rest: Map<String, Value>,
     untyped: bool,
     fields: &'a Fields,
-    /// The row's keys, for messages.
-    keys: Vec<String>,
+    roles: &'a Roles,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(row: Row, fields: &'a Fields) -> Self {
-        Self {
-            keys: row.fields.keys().cloned().collect(),
-            rest: row.fields,
-            untyped: row.untyped,
-            fields,
-        }
+    pub fn new(row: Row, fields: &'a Fields, roles: &'a mut Roles) -> Self {
+        roles.update(&row.fields, fields);
+        Self { rest: row.fields, untyped: row.untyped, fields, roles }
     }
 
     pub fn split(&mut self) -> Result<Option<String>, Diagnostic> {
@@ -57,7 +52,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn entry(mut self, split: &str, purpose: Purpose) -> Result<(Entry, Identity), Diagnostic> {
-        self.fields.check_present(&self.keys, purpose == Purpose::Verify)?;
+        self.fields.check_present(&self.roles.keys, purpose == Purpose::Verify)?;
         let single = self.may_join(purpose);
         let id = self.text(Field::Id)?.map(|id| id.trim().to_owned());
         let (mut question, mut reference) = self.question()?;
@@ -162,7 +157,7 @@ impl<'a> Reader<'a> {
             }
         } else if let Some(last) = reference.take() {
             vec![last]
-        } else if self.keys.iter().any(|key| self.fields.rank(Field::Response, key).is_some()) {
+        } else if self.roles.keys_of(Field::Response).next().is_some() {
             vec![Message::new(Role::Assistant, "")]
         } else {
             return Err(self.missing("candidates", "`candidates` (a list) or `response`"));
@@ -177,7 +172,7 @@ impl<'a> Reader<'a> {
         Ok(messages.into_iter().map(imported).collect())
     }
 
-    fn key_of(&self, field: Field) -> Option<&String> {
+    fn key_of(&self, field: Field) -> Option<&'a String> {
         // `correct: true` is someone's verdict, and no answer.
         let is_verdict = |key: &str, value: &Value| {
             names::is(key, "correct")
@@ -186,16 +181,15 @@ impl<'a> Reader<'a> {
                         .as_str()
                         .is_some_and(|text| text.to_lowercase().parse::<bool>().is_ok()))
         };
-        let filled = self.rest.iter().filter(|(key, value)| {
-            !(is_blank(value) || field == Field::Answer && is_verdict(key, value))
-        });
-        let ranked = filled.filter_map(|(key, _)| Some((self.fields.rank(field, key)?, key)));
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, key)| key)
+        self.roles.keys_of(field).find(|key| {
+            let is_filled =
+                |value| !(is_blank(value) || field == Field::Answer && is_verdict(key, value));
+            self.rest.get(*key).is_some_and(is_filled)
+        })
     }
 
     fn take(&mut self, field: Field) -> Option<Value> {
-        let key = self.key_of(field)?.clone();
-        self.rest.shift_remove(&key)
+        self.rest.shift_remove(self.key_of(field)?)
     }
 
     fn take_named(&mut self, name: &str) -> Option<Value> {
@@ -219,7 +213,7 @@ impl<'a> Reader<'a> {
     fn missing(&self, field: &str, usual: &str) -> Diagnostic {
         Diagnostic::bad_input(format!(
             "this row has no {field}; its fields are {}",
-            literals(&self.keys)
+            literals(&self.roles.keys)
         ))
         .hint(format!("fill in {usual}, or name the field in `dataset.fields.{field}`"))
     }

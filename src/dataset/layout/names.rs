@@ -1,6 +1,7 @@
 //! The names that each field goes by.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::error::Diagnostic;
@@ -102,7 +103,7 @@ impl Fields {
     }
 
     /// How good a name `key` is for a field, 0 being the best; `None` if it is no name for it.
-    pub(super) fn rank(&self, field: Field, key: &str) -> Option<usize> {
+    fn rank(&self, field: Field, key: &str) -> Option<usize> {
         if let Some(chosen) = self.chosen(field) {
             return is(key, chosen).then_some((key != chosen).into());
         }
@@ -139,6 +140,32 @@ impl Fields {
             }
         }
         Ok(())
+    }
+}
+
+/// What the keys of a row could stand for. Most rows have the keys of the row before.
+#[derive(Default)]
+pub struct Roles {
+    pub(super) keys: Vec<String>,
+    /// A field and the position of a key, with each field's best name first.
+    ranked: Vec<(Field, usize)>,
+}
+
+impl Roles {
+    pub(super) fn update(&mut self, row: &Map<String, Value>, fields: &Fields) {
+        if self.keys.iter().eq(row.keys()) {
+            return;
+        }
+        self.keys = row.keys().cloned().collect();
+        let rank = |&(field, at): &(Field, usize)| fields.rank(field, &self.keys[at]);
+        let pairs = Field::iter().flat_map(|field| (0..row.len()).map(move |at| (field, at)));
+        self.ranked = pairs.filter(|pair| rank(pair).is_some()).collect();
+        self.ranked.sort_by_key(rank);
+    }
+
+    /// The keys that name a field, best first.
+    pub(super) fn keys_of(&self, field: Field) -> impl Iterator<Item = &String> {
+        self.ranked.iter().filter(move |(named, _)| *named == field).map(|&(_, at)| &self.keys[at])
     }
 }
 

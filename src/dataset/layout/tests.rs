@@ -4,7 +4,9 @@ use super::*;
 
 fn read_with(row: &Value, purpose: Purpose, untyped: bool) -> Result<Entry, Diagnostic> {
     let row = Row { fields: row.as_object().unwrap().clone(), untyped };
-    Reader::new(row, &Fields::default()).entry("default", purpose).map(|(entry, _)| entry)
+    Reader::new(row, &Fields::default(), &mut Roles::default())
+        .entry("default", purpose)
+        .map(|(entry, _)| entry)
 }
 
 fn problem(row: &Value) -> Problem {
