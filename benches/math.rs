@@ -6,17 +6,14 @@
 
 mod support;
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use arrow::array::AsArray;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::Value;
-use tempfile::TempDir;
 
-use support::{Measured, bestofn, measure, median_of, peer};
+use support::{Options, measure, median_of, peer, ratios, text_columns, verify};
 
 const TIMED: [&str; 2] = ["grading/hardverify.jsonl", "pools/gsm8k_openai_n4.jsonl"];
+const ROUNDS: usize = 5;
 
 /// One candidate's label, and the verdict that the data records for Math-Verify 0.9.0.
 struct Case {
@@ -25,16 +22,13 @@ struct Case {
 }
 
 fn main() {
-    let (flags, folders): (Vec<_>, Vec<_>) =
-        std::env::args().skip(1).partition(|word| word.starts_with('-'));
-    let folder =
-        PathBuf::from(folders.first().expect("give the folder that holds `grading/` and `pools/`"));
-    let has = |flag: &str| flags.iter().any(|given| given == flag);
-    if has("--differences") {
-        return files(&folder).iter().for_each(|file| differences(file));
+    let options = Options::parse("the folder that holds `grading/` and `pools/`");
+    let folder = &options.folder;
+    if options.has("--differences") {
+        return files(folder).iter().for_each(|file| differences(file));
     }
-    if !has("--speed") {
-        survey(&folder);
+    if !options.has("--speed") {
+        survey(folder);
     }
     for file in TIMED {
         speed(&folder.join(file));
@@ -67,31 +61,12 @@ fn cases(file: &Path) -> Vec<Case> {
     std::fs::read_to_string(file).unwrap().lines().flat_map(of_row).collect()
 }
 
-/// The whole `verify` command, and the folder that holds its results.
-fn verify(file: &Path) -> (Measured, TempDir) {
-    let scratch = TempDir::new().unwrap();
-    (
-        measure(
-            bestofn().arg("verify").arg(file).arg("-o").arg(scratch.path().join("out.parquet")),
-        ),
-        scratch,
-    )
-}
-
 /// For each candidate: its verdict, problem, gold answer, extracted answer and the reason.
 fn verdicts(file: &Path) -> Vec<[String; 5]> {
-    let results = File::open(verify(file).1.path().join("out.parquet")).unwrap();
-    let mut rows = Vec::new();
-    for batch in ParquetRecordBatchReaderBuilder::try_new(results).unwrap().build().unwrap() {
-        let batch = batch.unwrap();
-        let columns = ["verdict", "problem_id", "gold", "answer", "verdict_detail"]
-            .map(|name| batch[name].as_string::<i32>().clone());
-        rows.extend(
-            (0..batch.num_rows())
-                .map(|row| columns.each_ref().map(|column| column.value(row).to_owned())),
-        );
-    }
-    rows
+    text_columns(
+        &verify(file, &[]).1,
+        ["verdict", "problem_id", "gold", "answer", "verdict_detail"],
+    )
 }
 
 /// Disagreements with the labels, and how many of them are false passes.
@@ -154,14 +129,17 @@ fn survey(folder: &Path) {
     show("grading and ZeroEval", total);
 }
 
+/// The two take turns, so that each ratio is from one stretch of the machine's changing speed.
 fn speed(file: &Path) {
     let checks = cases(file).len() as f64;
-    let (ours, theirs) =
-        (checks / median_of(9, || verify(file).0).cpu_seconds, checks / math_verify(file).1);
+    let round = |_| {
+        [median_of(9, || verify(file, &[]).0).cpu_seconds, math_verify(file).1]
+            .map(|seconds| checks / seconds)
+    };
+    let ([ours, theirs], [least, middle, most]) = ratios((0..ROUNDS).map(round));
     let name = file.file_stem().unwrap().to_string_lossy();
     println!(
-        "{name}: {ours:.0} checks per CPU-second against {theirs:.1}, which is {:.0} times",
-        ours / theirs
+        "{name}: {ours:.0} checks per CPU-second against {theirs:.1}, which is {middle:.0} times ({least:.0} to {most:.0})"
     );
 }
 

@@ -11,6 +11,7 @@ mod dataset;
 mod digest;
 mod error;
 mod halt;
+mod hook;
 #[cfg(feature = "local")]
 mod hub;
 mod model;
@@ -19,6 +20,7 @@ mod pipeline;
 mod pool;
 mod report;
 mod sample;
+mod sandbox;
 mod select;
 mod stats;
 mod store;

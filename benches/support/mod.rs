@@ -1,13 +1,36 @@
 //! Running a whole process, and measuring it.
 
-use std::path::Path;
+#![allow(dead_code, reason = "no benchmark uses all of it")]
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use arrow::array::{Array, AsArray};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use tempfile::TempDir;
 use wait4::Wait4;
 
+/// The arguments of a benchmark that reads public data.
+pub struct Options {
+    pub folder: PathBuf,
+    flags: Vec<String>,
+}
+
+impl Options {
+    pub fn parse(folder: &str) -> Self {
+        let (flags, folders): (Vec<_>, Vec<_>) =
+            std::env::args().skip(1).partition(|word| word.starts_with('-'));
+        Self { folder: folders.first().unwrap_or_else(|| panic!("give {folder}")).into(), flags }
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.flags.iter().any(|given| given == flag)
+    }
+}
+
 pub struct Measured {
-    #[allow(dead_code, reason = "not every benchmark reports wall time")]
     pub seconds: f64,
     /// User and system time, of all its threads.
     pub cpu_seconds: f64,
@@ -16,7 +39,6 @@ pub struct Measured {
 }
 
 impl Measured {
-    #[allow(dead_code, reason = "not every benchmark reports memory")]
     pub fn peak_megabytes(&self) -> f64 {
         self.peak_bytes as f64 / 1e6
     }
@@ -55,4 +77,34 @@ pub fn median_of(runs: usize, run: impl FnMut() -> Measured) -> Measured {
     let mut all: Vec<_> = std::iter::repeat_with(run).take(runs).collect();
     all.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
     all.swap_remove(runs / 2)
+}
+
+/// The whole `verify` command, and the folder that holds its results.
+pub fn verify(file: &Path, flags: &[&str]) -> (Measured, TempDir) {
+    let results = TempDir::new().unwrap();
+    let output = results.path().join("out.parquet");
+    (measure(bestofn().arg("verify").arg(file).args(flags).arg("-o").arg(output)), results)
+}
+
+/// Some columns of what [`verify`] wrote, with nulls as empty text.
+pub fn text_columns<const N: usize>(results: &TempDir, names: [&str; N]) -> Vec<[String; N]> {
+    let file = File::open(results.path().join("out.parquet")).unwrap();
+    let mut rows = Vec::new();
+    for batch in ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap() {
+        let batch = batch.unwrap();
+        let columns = names.map(|name| batch[name].as_string::<i32>());
+        let cells = |row| {
+            columns.map(|column| if column.is_null(row) { "" } else { column.value(row) }.into())
+        };
+        rows.extend((0..batch.num_rows()).map(cells));
+    }
+    rows
+}
+
+/// Of some pairs of rates: that with the median ratio, and the least, median and greatest ratio.
+pub fn ratios(pairs: impl Iterator<Item = [f64; 2]>) -> ([f64; 2], [f64; 3]) {
+    let (mut pairs, ratio) = (pairs.collect::<Vec<_>>(), |[ours, theirs]: [f64; 2]| ours / theirs);
+    pairs.sort_by(|a, b| ratio(*a).total_cmp(&ratio(*b)));
+    let middle = pairs.len() / 2;
+    (pairs[middle], [0, middle, pairs.len() - 1].map(|at| ratio(pairs[at])))
 }

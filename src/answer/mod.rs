@@ -2,13 +2,16 @@
 //!
 //! Nothing here is given a gold answer, so voting works in production too.
 
+pub mod code;
 pub mod math;
 mod thinking;
+
+use std::collections::HashMap;
 
 pub use math::last_box;
 pub use thinking::{Parts, split_thinking};
 
-use crate::pool::{Candidate, Question};
+use crate::pool::{Candidate, Question, Task};
 use math::{Comparison, Context};
 
 pub fn context(question: &Question) -> Context<'_> {
@@ -16,18 +19,31 @@ pub fn context(question: &Question) -> Context<'_> {
 }
 
 /// Fills in `answer` where it is missing, and works out every `answer_group`.
-pub fn label(question: &Question, candidates: &mut [Candidate]) {
-    let context = context(question);
-    let mut groups = Groups::default();
-    for candidate in candidates {
-        if !candidate.is_eligible() {
-            continue;
-        }
+pub fn label(question: &Question, task: Option<&Task>, candidates: &mut [Candidate]) {
+    if let Some(task) = task {
+        let context = code::Context::new(question.text().unwrap_or_default(), task);
+        let mut groups = HashMap::new();
+        let join = |program: &str| {
+            let next = groups.len().try_into().ok();
+            *groups.entry(context.normalised(program)).or_insert(next)
+        };
+        label_with(candidates, |reply| context.extract(reply), join);
+    } else {
+        let (context, mut groups) = (context(question), Groups::default());
+        label_with(candidates, |reply| context.extract(reply), |text| groups.join(text, &context));
+    }
+}
+
+fn label_with(
+    candidates: &mut [Candidate],
+    extract: impl Fn(&str) -> Option<String>,
+    mut join: impl FnMut(&str) -> Option<u32>,
+) {
+    for candidate in candidates.iter_mut().filter(|candidate| candidate.is_eligible()) {
         if candidate.answer.is_none() {
-            candidate.answer = candidate.response.as_deref().and_then(|text| context.extract(text));
+            candidate.answer = candidate.response.as_deref().and_then(&extract);
         }
-        candidate.answer_group =
-            candidate.answer.as_deref().and_then(|text| groups.join(text, &context));
+        candidate.answer_group = candidate.answer.as_deref().and_then(&mut join);
     }
 }
 
@@ -36,7 +52,7 @@ struct Groups {
     /// Each group's first member.
     founders: Vec<math::Answer>,
     /// Most answers are spelt like an earlier one, and need no comparing.
-    spellings: std::collections::HashMap<String, Option<u32>>,
+    spellings: HashMap<String, Option<u32>>,
 }
 
 impl Groups {

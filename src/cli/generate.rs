@@ -92,8 +92,7 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         record,
         experiment,
         source,
-        sampling: Some(sampling),
-        work: plan.problems,
+        sampling: Some((sampling, plan)),
         json: args.step.json,
     }
     .carry_out()

@@ -5,6 +5,7 @@ mod inspect;
 mod preflight;
 mod progress;
 mod regen;
+mod sandbox;
 mod signals;
 mod step;
 mod verify;
@@ -46,6 +47,9 @@ enum Command {
     /// `generate` or `regen` with the embedded model
     #[command(subcommand)]
     Local(Sampling),
+    /// Set up the sandbox that code runs in
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
 }
 
 #[derive(Subcommand)]
@@ -74,9 +78,13 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
+    // Huge pages save a short `verify` an eighth of its time, and cost a long run 20 MB.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(!matches!(command, Command::Verify(_)));
     let (provider, sampling) = match command {
         Command::Verify(args) => return verify::run(*args),
         Command::Inspect(args) => return inspect::run(&args),
+        Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),
         Command::Openai(sampling) => (Some(Provider::Openai), sampling),
         Command::Claude(sampling) => (Some(Provider::Claude), sampling),

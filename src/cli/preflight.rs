@@ -68,7 +68,7 @@ pub fn plan(
             format!("split `{split}`")
         };
         tracing::warn!(
-            "no problem in {place} has a gold answer, so nothing there can pass; if one of its fields is that, name it in `dataset.fields.answer`"
+            "no problem in {place} has a gold answer or tests, so nothing there can pass; if one of its fields is that, name it in `dataset.fields.answer`"
         );
     }
     Ok(plan)

@@ -94,8 +94,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
         record,
         experiment,
         source,
-        sampling: Some(sampling),
-        work: plan.problems,
+        sampling: Some((sampling, plan)),
         json: args.step.json,
     }
     .carry_out()
@@ -118,19 +117,10 @@ impl Args {
 /// What `regen` takes from the run. The file may be a stranger's, so it cannot choose which
 /// variable is sent as a key.
 fn inherited(manifest: &Manifest) -> Result<Experiment, Diagnostic> {
-    let settings = |step: Option<&store::Step>| {
-        step.map(|step| Experiment::stored(&step.settings)).transpose()
-    };
     let sampled = manifest.latest(Command::Generate).or(manifest.latest(Command::Regen));
-    let generation = settings(sampled.map(|(_, step)| step))?.unwrap_or_default().generation;
-    let Experiment { verification, selection, .. } =
-        settings(manifest.steps.last())?.unwrap_or_default();
-    Ok(Experiment {
-        generation: Generation { api_key_env: None, ..generation },
-        verification,
-        selection,
-        ..Experiment::default()
-    })
+    let sampled = sampled.map(|(_, step)| Experiment::stored(&step.settings)).transpose()?;
+    let generation = Generation { api_key_env: None, ..sampled.unwrap_or_default().generation };
+    Ok(Experiment { generation, ..Experiment::checking_of(manifest)? })
 }
 
 fn check_splits(stored: &Results, wanted: &[String]) -> Result<()> {

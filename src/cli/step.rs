@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures_util::FutureExt;
+use tokio::runtime::Runtime;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::progress::Display;
 use super::{inspect, signals};
@@ -11,11 +14,12 @@ use crate::config::{self, Experiment, Generation, Generator};
 use crate::error::{Diagnostic, Exit};
 use crate::halt::Halt;
 use crate::model::{Backend, Caller, Ledger, Provider};
-use crate::pipeline::{Driver, Source, Stages};
+use crate::pipeline::{Driver, Plan, Source, Stages};
 use crate::pool::Usd;
 use crate::report::Report;
 use crate::sample::{Order, Sampler};
 use crate::store::{self, Existing, Results, Run, State};
+use crate::verify::Checkers;
 use crate::words::grouped;
 
 #[derive(clap::Args)]
@@ -27,6 +31,8 @@ pub struct StepArgs {
     verification: config::Verification,
     #[command(flatten)]
     selection: config::Selection,
+    #[command(flatten)]
+    sandbox: config::Sandbox,
     #[command(flatten)]
     pub output: config::Output,
     /// Start over, and move what is at the output path to a backup
@@ -52,7 +58,13 @@ impl StepArgs {
     /// The experiment file under these flags and the command's own.
     pub fn experiment(&self, own: Experiment) -> Result<Experiment, Diagnostic> {
         let (verification, selection) = (self.verification.clone(), self.selection.clone());
-        let flags = Experiment { verification, selection, output: self.output.clone(), ..own };
+        let flags = Experiment {
+            verification,
+            selection,
+            sandbox: self.sandbox.clone(),
+            output: self.output.clone(),
+            ..own
+        };
         Ok(flags.over(Experiment::load(self.config.as_deref())?))
     }
 
@@ -93,23 +105,41 @@ pub struct Step {
     pub record: store::Step,
     pub experiment: Experiment,
     pub source: Source,
-    pub sampling: Option<Sampling>,
-    /// How many problems have work to be done.
-    pub work: u64,
+    /// With what it will buy, if the step samples.
+    pub sampling: Option<(Sampling, Plan)>,
     pub json: bool,
 }
 
 impl Step {
     /// Drives the pipeline, publishes, and prints the report. Anything short of done is an error.
     pub fn carry_out(self) -> Result<()> {
-        let Self { mut run, index, record, experiment, source, sampling, work, json } = self;
         let runtime = tokio::runtime::Runtime::new()?;
+        let checkers = Arc::new(self.experiment.checkers()?);
+        let (done, closing) = (CancellationToken::new(), Arc::clone(&checkers));
+        // Containers take a moment to go, and the file can be published meanwhile.
+        let closed = runtime
+            .spawn(done.clone().cancelled_owned().then(async move |()| closing.close().await));
+        let ended = self.carry_out_with(&runtime, checkers, done.drop_guard());
+        runtime.block_on(closed)?;
+        ended
+    }
+
+    fn carry_out_with(
+        self,
+        runtime: &Runtime,
+        checkers: Arc<Checkers>,
+        checking: DropGuard,
+    ) -> Result<()> {
+        let Self { mut run, index, record, experiment, source, sampling, json } = self;
+        let (sampling, plan) = sampling.unzip();
+        let work = plan.as_ref().map_or(source.len(), |plan| plan.problems);
+        runtime.block_on(checkers.require(plan.iter().flat_map(|plan| &plan.languages)))?;
         let backend = sampling
             .as_ref()
             .map(|sampling| runtime.block_on(Backend::connect(&sampling.generator.model)));
         let backend = backend.transpose()?;
         let halt = Halt::default();
-        signals::watch(&runtime, halt.clone())?;
+        signals::watch(runtime, halt.clone())?;
         run.begin(index as usize, record, source.problems)?;
 
         let earlier = run.manifest().steps[index as usize].usage;
@@ -123,17 +153,17 @@ impl Step {
                 order,
             });
         let mut display = Display::new(work, sampler.is_some().then_some(&ledger.traffic));
-        let (verifier, selectors) = (experiment.verifier(), experiment.selectors());
+        let selectors = experiment.selectors();
         let stages = Arc::new(Stages {
             step: index,
             sampler,
-            verifier,
+            checkers,
             selectors,
             ledger: Arc::clone(&ledger),
         });
         let driver = Driver { source, stages, checkpoint_every: experiment.checkpoint_every() };
         let run = runtime.block_on(driver.drive(run, |progress| display.show(progress)))?;
-        drop(display);
+        drop((display, checking));
 
         let (path, shortfall) = (run.path().to_owned(), shortfall(&ledger));
         let finished =

@@ -30,9 +30,8 @@ pub fn run(args: Args) -> Result<()> {
     let is_sliced = split.is_some() || limit.is_some() || offset.is_some();
     let dataset = config::Dataset { source: Some(args.file.clone()), ..args.slice };
     let given = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
-    let Experiment { dataset, verification, selection, output, notes, .. } = given;
-    let mut experiment =
-        Experiment { dataset, verification, selection, output, notes, ..Experiment::default() };
+    let Experiment { generation, budget, .. } = Experiment::default();
+    let mut experiment = Experiment { generation, budget, ..given };
 
     let (run, source) = if Results::recognises(&args.file) {
         if is_sliced {
@@ -43,11 +42,7 @@ pub fn run(args: Args) -> Result<()> {
         }
         let run =
             Run::open_from(&args.file, args.step.output.path.as_deref(), args.step.existing())?;
-        if let Some(last) = run.manifest().steps.last() {
-            let Experiment { verification, selection, .. } = Experiment::stored(&last.settings)?;
-            experiment =
-                experiment.over(Experiment { verification, selection, ..Experiment::default() });
-        }
+        experiment = experiment.over(Experiment::checking_of(run.manifest())?);
         let source = Source::run(run.stored()?, place(run.manifest()), None);
         (run, source)
     } else {
@@ -73,17 +68,8 @@ pub fn run(args: Args) -> Result<()> {
     };
     let (index, record) =
         (place(run.manifest()), store::Step::new(Command::Verify, experiment.record()));
-    Step {
-        run,
-        index,
-        record,
-        experiment,
-        work: source.len(),
-        source,
-        sampling: None,
-        json: args.step.json,
-    }
-    .carry_out()
+    Step { run, index, record, experiment, source, sampling: None, json: args.step.json }
+        .carry_out()
 }
 
 fn place(manifest: &Manifest) -> u32 {

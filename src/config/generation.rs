@@ -10,7 +10,7 @@ use super::list;
 use crate::dataset::{locate, text};
 use crate::error::Diagnostic;
 use crate::model::{Api, Provider, Rates, Reasoning};
-use crate::sample::Example;
+use crate::sample::{Example, is_default_template};
 use crate::words::excerpt;
 
 /// The keys that shape a reply. Samples drawn under different values do not belong in one pool.
@@ -148,32 +148,11 @@ impl Generation {
         } else if differ(self.model.as_ref(), base.model.as_ref()) {
             base.price = None;
         }
-        Self {
-            provider: self.provider.or(base.provider),
-            model: self.model.or(base.model),
-            base_url: self.base_url.or(base.base_url),
-            api: self.api.or(base.api),
-            api_key_env: self.api_key_env.or(base.api_key_env),
-            system: self.system.or(base.system),
-            persona: self.persona.or(base.persona),
-            template: self.template.or(base.template),
-            few_shot: self.few_shot.or(base.few_shot),
-            n: self.n.or(base.n),
-            temperature: self.temperature.or(base.temperature),
-            top_p: self.top_p.or(base.top_p),
-            top_k: self.top_k.or(base.top_k),
-            seed: self.seed.or(base.seed),
-            stop: self.stop.or(base.stop),
-            max_tokens: self.max_tokens.or(base.max_tokens),
-            reasoning: self.reasoning.or(base.reasoning),
-            extra_body: self.extra_body.or(base.extra_body),
-            concurrency: self.concurrency.or(base.concurrency),
-            timeout: self.timeout.or(base.timeout),
-            retries: self.retries.or(base.retries),
-            rpm: self.rpm.or(base.rpm),
-            tpm: self.tpm.or(base.tpm),
-            price: self.price.or(base.price),
-        }
+        layered!(self, base; Self {
+            provider, model, base_url, api, api_key_env, system, persona, template, few_shot, n,
+            temperature, top_p, top_k, seed, stop, max_tokens, reasoning, extra_body,
+            concurrency, timeout, retries, rpm, tpm, price,
+        })
     }
 
     /// How the sampling in one step's record differs from that in another's, in words.
@@ -185,9 +164,14 @@ impl Generation {
                 Value::String(text) => format!("`{}`", excerpt(text, 60)),
                 other => format!("`{}`", excerpt(&other.to_string(), 60)),
             };
-            (before != now).then(|| match (show(before), show(now)) {
-                (before, now) if before == now => format!("the text of `{key}` has changed"),
-                (before, now) => format!("`{key}` was {before} and is now {now}"),
+            let is_default = |value: &Value| {
+                *key == "template" && value.as_str().is_some_and(is_default_template)
+            };
+            (before != now && !(is_default(before) && is_default(now))).then(|| {
+                match (show(before), show(now)) {
+                    (before, now) if before == now => format!("the text of `{key}` has changed"),
+                    (before, now) => format!("`{key}` was {before} and is now {now}"),
+                }
             })
         };
         IDENTITY.iter().filter_map(describe).collect()

@@ -1,6 +1,5 @@
 //! From the keys of `generation` to a model and a prompter that are ready to use.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::Generation;
@@ -110,7 +109,7 @@ impl Generation {
     }
 
     fn check_ranges(&self) -> Result<(), Diagnostic> {
-        let ranges: [(&str, Option<f64>, RangeInclusive<f64>); 8] = [
+        super::check_ranges([
             ("n", self.n.map(Into::into), 1.0..=10_000.0),
             ("temperature", self.temperature, 0.0..=100.0),
             ("top_p", self.top_p, 0.0..=1.0),
@@ -119,15 +118,7 @@ impl Generation {
             ("timeout", self.timeout, 0.01..=1e6),
             ("rpm", self.rpm, 0.01..=1e12),
             ("tpm", self.tpm, 1.0..=1e12),
-        ];
-        for (key, value, range) in ranges {
-            if let Some(value) = value.filter(|value| !range.contains(value)) {
-                let (least, most) = range.into_inner();
-                return Err(Diagnostic::bad_input(format!(
-                    "`{key}` must be from {least} to {most}, and is {value}"
-                )));
-            }
-        }
+        ])?;
         if self.price.is_some_and(|price| !price.is_valid()) {
             return Err(Diagnostic::bad_input("each rate in `price` must be 0 or more"));
         }

@@ -4,16 +4,26 @@
 //! file, so the three cannot drift apart. Every field is optional, which is how a flag that equals
 //! the default still beats the file.
 
+/// A section with each key from `$over` where that sets it, and otherwise from `$base`.
+macro_rules! layered {
+    ($over:expr, $base:expr; $section:ident { $($key:ident),+ $(,)? $(; $($other:ident: $value:expr),+)? }) => {
+        $section { $($key: $over.$key.or($base.$key),)+ $($($other: $value),+)? }
+    };
+}
+
+mod checking;
 mod generation;
 mod generator;
 mod list;
 mod yaml;
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
+pub use checking::{Sandbox, Verification};
 pub use generation::Generation;
 pub use generator::{Generator, Trust};
 
@@ -21,7 +31,8 @@ use crate::dataset::{self, Fields};
 use crate::error::Diagnostic;
 use crate::pool::Usd;
 use crate::select::Selector;
-use crate::verify::Verifier;
+use crate::store::Manifest;
+use crate::verify::{Checkers, Verifier};
 
 const DEFAULT_CHECKPOINT_EVERY: u64 = 25;
 
@@ -31,6 +42,7 @@ pub struct Experiment {
     pub dataset: Dataset,
     pub generation: Generation,
     pub verification: Verification,
+    pub sandbox: Sandbox,
     pub selection: Selection,
     pub budget: Budget,
     pub output: Output,
@@ -56,14 +68,6 @@ pub struct Dataset {
     pub offset: Option<u64>,
     #[arg(skip)]
     pub fields: Fields,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
-#[serde(deny_unknown_fields, default, expecting = "the key `verifier:`")]
-pub struct Verification {
-    /// How to check candidates [default: auto]
-    #[arg(long, value_name = "NAME", help_heading = "Checking")]
-    pub verifier: Option<Verifier>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
@@ -120,35 +124,40 @@ impl Experiment {
     /// These settings where they are set, and otherwise those of `base`.
     #[must_use]
     pub fn over(self, base: Self) -> Self {
-        let (dataset, output) = (self.dataset, self.output);
+        let is_named = self.dataset.fields != Fields::default();
+        let fields = if is_named { self.dataset.fields } else { base.dataset.fields };
         Self {
-            dataset: Dataset {
-                source: dataset.source.or(base.dataset.source),
-                split: dataset.split.or(base.dataset.split),
-                limit: dataset.limit.or(base.dataset.limit),
-                offset: dataset.offset.or(base.dataset.offset),
-                fields: if dataset.fields == Fields::default() {
-                    base.dataset.fields
-                } else {
-                    dataset.fields
-                },
-            },
+            dataset: layered!(self.dataset, base.dataset; Dataset { source, split, limit, offset; fields: fields }),
             generation: self.generation.over(base.generation),
-            verification: Verification {
-                verifier: self.verification.verifier.or(base.verification.verifier),
-            },
-            selection: Selection { by: self.selection.by.or(base.selection.by) },
-            budget: Budget { usd: self.budget.usd.or(base.budget.usd) },
-            output: Output {
-                path: output.path.or(base.output.path),
-                checkpoint_every: output.checkpoint_every.or(base.output.checkpoint_every),
-            },
+            verification: self.verification.over(base.verification),
+            sandbox: self.sandbox.over(base.sandbox),
+            selection: layered!(self.selection, base.selection; Selection { by }),
+            budget: layered!(self.budget, base.budget; Budget { usd }),
+            output: layered!(self.output, base.output; Output { path, checkpoint_every }),
             notes: self.notes.or(base.notes),
         }
     }
 
     pub fn verifier(&self) -> Verifier {
-        self.verification.verifier.unwrap_or_default()
+        self.verification.verifier()
+    }
+
+    pub fn checkers(&self) -> Result<Checkers, Diagnostic> {
+        self.verification.resolve(self.sandbox.resolve()?)
+    }
+
+    /// How the last step of a run checked and selected. The file may be a stranger's, so it names
+    /// no command, and nothing that a sandbox is made of.
+    pub fn checking_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
+        let Some(last) = manifest.steps.last() else { return Ok(Self::default()) };
+        let Self { verification, sandbox, selection, .. } = Self::stored(&last.settings)?;
+        let Sandbox { cpu_seconds, memory_mb, .. } = sandbox;
+        Ok(Self {
+            verification: Verification { command: None, ..verification },
+            sandbox: Sandbox { cpu_seconds, memory_mb, ..Sandbox::default() },
+            selection,
+            ..Self::default()
+        })
     }
 
     pub fn selectors(&self) -> Vec<Selector> {
@@ -223,6 +232,21 @@ pub fn split_names(names: Option<&[String]>) -> Vec<String> {
         .flat_map(|name| if name == "math_code" { vec!["math", "code"] } else { vec![name] })
         .map(Into::into)
         .collect()
+}
+
+/// Fails on the first of these keys that is set and out of its range.
+fn check_ranges<const N: usize>(
+    ranges: [(&str, Option<f64>, RangeInclusive<f64>); N],
+) -> Result<(), Diagnostic> {
+    for (key, value, range) in ranges {
+        if let Some(value) = value.filter(|value| !range.contains(value)) {
+            let (least, most) = range.into_inner();
+            return Err(Diagnostic::bad_input(format!(
+                "`{key}` must be from {least} to {most}, and is {value}"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// A path need not be Unicode, and its record is only for reading.

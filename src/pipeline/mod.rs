@@ -13,12 +13,11 @@ pub use driver::{Driver, Progress};
 pub use plan::Plan;
 pub use source::Source;
 
-use crate::answer;
 use crate::model::Ledger;
 use crate::pool::{Candidate, Pool};
 use crate::sample::Sampler;
 use crate::select::{self, Selector};
-use crate::verify::Verifier;
+use crate::verify::Checkers;
 
 /// A pool on its way in.
 pub struct Job {
@@ -31,7 +30,7 @@ pub struct Job {
 pub struct Stages {
     pub step: u32,
     pub sampler: Option<Sampler>,
-    pub verifier: Verifier,
+    pub checkers: Arc<Checkers>,
     pub selectors: Vec<Selector>,
     pub ledger: Arc<Ledger>,
 }
@@ -57,8 +56,15 @@ impl Stages {
         if let Some(sampler) = &self.sampler {
             sampler.fill(&mut pool, self.step, &purchases).await?;
         }
-        answer::label(&pool.problem.question, &mut pool.candidates);
-        self.verifier.check(&mut pool);
+        // A pool that is dropped here is replayed from the journal by the next step.
+        let (halt, check) = (&self.ledger.halt, self.checkers.check(&mut pool));
+        let checked = match self.sampler {
+            Some(_) => halt.unless_abandoned(check).await,
+            None => halt.unless_stopped(check).await,
+        };
+        if checked.transpose()?.is_none() {
+            return Ok(Finished::default());
+        }
         select::run(&self.selectors, &mut pool);
 
         let was_cut_short = self.ledger.halt.reason().is_some() && lacks(&pool) > Some(0);

@@ -1,12 +1,12 @@
 //! What a step would buy, worked out before it buys anything.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::Source;
 use crate::model::{Settings, likely_tokens};
-use crate::pool::{Message, Usd};
+use crate::pool::{Language, Message, Usd};
 use crate::sample::{Order, Prompter};
 use crate::store::Detail;
 use crate::verify::Verifier;
@@ -23,6 +23,8 @@ pub struct Plan {
     pub most_usd: Option<Usd>,
     /// For each split, whether any of its problems has something to check against.
     pub splits: BTreeMap<String, bool>,
+    /// What the sandbox will have to run.
+    pub languages: BTreeSet<Language>,
 }
 
 impl Plan {
@@ -44,7 +46,7 @@ impl Plan {
             if calls == 0 {
                 continue;
             }
-            let prompt = prompter.render(&problem.question, pool.form());
+            let prompt = prompter.render(&problem.question, pool.form(), problem.task().as_ref());
             let prompt =
                 prompt.map_err(|error| error.at(format_args!("problem {}", problem.key)))?;
             plan.problems += 1;
@@ -54,8 +56,11 @@ impl Plan {
             plan.least_usd = add(plan.least_usd, least, calls);
             plan.most_usd = add(plan.most_usd, model.worst_case(&prompt), calls);
             plan.first_prompt.get_or_insert(prompt);
-            *plan.splits.entry(problem.key.split.clone()).or_default() |=
-                verifier.for_problem(problem).is_some();
+            let verifier = verifier.for_problem(problem);
+            let is_tested = verifier == Some(Verifier::Code) && problem.tests().is_some();
+            let can_pass = is_tested || verifier.is_some_and(|verifier| verifier != Verifier::Code);
+            *plan.splits.entry(problem.key.split.clone()).or_default() |= can_pass;
+            plan.languages.extend(problem.task().filter(|_| is_tested).map(|task| task.language));
         }
         Ok(plan)
     }

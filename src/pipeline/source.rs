@@ -107,7 +107,9 @@ impl Source {
 
     fn join(&self, idx: u64, Entry { problem, imported }: Entry, stored: Option<Pool>) -> Job {
         let mut pool = stored.clone().unwrap_or_else(|| Pool { idx, ..Pool::default() });
-        if pool.problem.evidence != problem.evidence || !imported.is_empty() {
+        // Only the step that imported a pool, when it is resumed, goes by its verdicts.
+        let is_resumed = pool.candidates.iter().all(|candidate| candidate.step == self.step);
+        if !pool.problem.checks_like(&problem) || !imported.is_empty() && !is_resumed {
             pool.forget_checks();
         }
         pool.problem = problem;

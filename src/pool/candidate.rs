@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use strum::{EnumString, IntoStaticStr};
 
 use super::{Json, Tokens};
@@ -120,6 +121,24 @@ impl Candidate {
     /// Whether it is an error row that will replace another once it is refilled.
     pub fn is_failed_replacement(&self) -> bool {
         self.status == Status::Error && self.replaces.is_some()
+    }
+
+    /// Sets or removes one key of `details`.
+    pub fn set_detail(&mut self, key: &str, value: Option<Value>) {
+        let mut details: Map<_, _> = match &self.details {
+            None if value.is_none() => return,
+            None => Map::new(),
+            // Anything but an object is the user's own, and stays.
+            Some(details) => serde_json::from_str(details.text())
+                .unwrap_or_else(|_| Map::from_iter([("original".into(), json!(details))])),
+        };
+        let has_changed = match value {
+            Some(value) => details.insert(key.into(), value.clone()) != Some(value),
+            None => details.shift_remove(key).is_some(),
+        };
+        if has_changed {
+            self.details = (!details.is_empty()).then(|| Json::of(&details));
+        }
     }
 
     pub fn verdict(&self) -> Option<Verdict> {

@@ -5,6 +5,7 @@
 //! change to it must still read what earlier versions wrote.
 
 mod candidate;
+mod code;
 mod json;
 mod message;
 mod problem;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use candidate::{Candidate, Check, Origin, Refusal, Score, Status, Verdict};
+pub use code::{Case, Language, Shape, Task, Tests};
 pub use json::Json;
 pub use message::{Message, Role};
 pub use problem::{Entry, Evidence, Imported, Problem, ProblemKey, Question, letter};
@@ -56,6 +58,7 @@ pub struct Facts {
 pub enum Form {
     Choice,
     Value,
+    Code,
     Free,
 }
 
@@ -112,7 +115,8 @@ impl Pool {
     }
 
     pub fn form(&self) -> Form {
-        self.facts.form.unwrap_or(match self.problem.evidence.answer {
+        self.facts.form.unwrap_or_else(|| match self.problem.evidence.answer {
+            _ if self.problem.task().is_some() => Form::Code,
             _ if !self.problem.question.choices.is_empty() => Form::Choice,
             Some(_) => Form::Value,
             None => Form::Free,

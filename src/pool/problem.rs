@@ -16,7 +16,7 @@ pub struct Problem {
     pub question: Question,
     #[serde(flatten)]
     pub evidence: Evidence,
-    /// The row's other fields. They are kept, and never reach a model.
+    /// The row's other fields, such as its tests. They are kept, and never reach a model.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
 }
@@ -63,6 +63,19 @@ pub struct Imported {
     pub scores: Vec<super::Score>,
     /// The fields of its own row, where they differ from those kept with the problem.
     pub extra: Option<Map<String, Value>>,
+}
+
+impl Problem {
+    /// With the gold answer, these decide a verdict.
+    pub const CHECKING_FIELDS: [&str; 7] =
+        ["test", "entry_point", "test_list", "tests", "setup", "expected_calls", "should_refuse"];
+
+    /// Whether a candidate would get the same verdict from both.
+    pub fn checks_like(&self, other: &Self) -> bool {
+        let mut fields = Self::CHECKING_FIELDS.into_iter().chain(["language"]);
+        self.evidence == other.evidence
+            && fields.all(|name| self.extra.get(name) == other.extra.get(name))
+    }
 }
 
 impl Entry {

@@ -6,7 +6,7 @@ mod prompt;
 
 pub use candidate::import;
 pub use order::{Order, Replace};
-pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter};
+pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter, is_default_template};
 
 use crate::model::{Batch, Caller, Lost, Purchases};
 use crate::pool::{Candidate, Json, Pool};
@@ -43,7 +43,10 @@ impl Sampler {
             return Ok(());
         }
         let form = pool.form();
-        let messages = self.prompter.render(&pool.problem.question, form)?.into();
+        let messages = self
+            .prompter
+            .render(&pool.problem.question, form, pool.problem.task().as_ref())?
+            .into();
         let candidates: Vec<u32> = slots.iter().map(|slot| slot.idx).collect();
         let prompt = Json::of(&messages);
         let batch = Batch { stage: STAGE, messages: &messages, candidates: &candidates };

@@ -1,15 +1,25 @@
 //! The conversation that is sent for a question.
 
+use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::{Deserialize, Serialize};
 
+use crate::digest;
 use crate::error::Diagnostic;
-use crate::pool::{Form, Message, Question, Role};
+use crate::pool::{Form, Message, Question, Role, Task};
 use crate::words::literals;
 
 pub const DEFAULT_TEMPLATE: &str = include_str!("../../prompts/answer.jinja");
 const NAME: &str = "template";
-const VARIABLES: [&str; 5] = ["prompt", "choices", "letters", "options", "form"];
+const TASK_TEMPLATE: &str = include_str!("../../prompts/task.jinja");
+const VARIABLES: [&str; 6] = ["prompt", "choices", "letters", "options", "form", "task"];
+/// The digests of earlier default templates. They give a pool the prompt that this one gives it.
+const FORMER_DEFAULTS: [&str; 1] = ["44f8ffc69ecd5b2d"];
+
+/// Whether this is a default template of any version.
+pub fn is_default_template(template: &str) -> bool {
+    template == DEFAULT_TEMPLATE || FORMER_DEFAULTS.contains(&&*digest::hex(&template))
+}
 
 /// A worked example, sent as an earlier turn of the conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +51,7 @@ impl Prompter {
     ) -> Result<Self, Diagnostic> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.add_template("task", TASK_TEMPLATE).expect("it is valid");
         environment
             .add_template_owned(NAME, template.to_owned())
             .map_err(|error| invalid(&error))?;
@@ -65,12 +76,24 @@ impl Prompter {
     }
 
     /// The system prompt, the examples, then the question with the template on its last user turn.
-    pub fn render(&self, question: &Question, form: Form) -> Result<Vec<Message>, Diagnostic> {
+    pub fn render(
+        &self,
+        question: &Question,
+        form: Form,
+        task: Option<&Task>,
+    ) -> Result<Vec<Message>, Diagnostic> {
         let mut turns = question.conversation();
         let Some(last) = turns.iter_mut().rfind(|turn| turn.role == Role::User) else {
             return Err(Diagnostic::bad_input("it has no prompt to sample from"));
         };
-        last.content = self.fill(&last.content, &question.choices, form)?;
+        let task = task.filter(|_| form == Form::Code);
+        if let Some(task) = task {
+            let variables = context! { prompt => &last.content, task => Serde(task) };
+            let template =
+                self.environment.get_template("task").map_err(|error| invalid(&error))?;
+            last.content = template.render(variables).map_err(|error| invalid(&error))?;
+        }
+        last.content = self.fill(&last.content, &question.choices, form, task)?;
         let own_system = turns.iter().take_while(|turn| turn.role == Role::System).count();
         let own_system = turns.drain(..own_system).map(|turn| turn.content);
         let system = self.system.iter().cloned().chain(own_system).collect::<Vec<_>>().join("\n\n");
@@ -79,14 +102,20 @@ impl Prompter {
             messages.push(Message::new(Role::System, system));
         }
         for Example { prompt, choices, response } in &self.examples {
-            messages.push(Message::new(Role::User, self.fill(prompt, choices, form)?));
+            messages.push(Message::new(Role::User, self.fill(prompt, choices, form, task)?));
             messages.push(Message::new(Role::Assistant, response));
         }
         messages.extend(turns);
         Ok(messages)
     }
 
-    fn fill(&self, prompt: &str, choices: &[String], form: Form) -> Result<String, Diagnostic> {
+    fn fill(
+        &self,
+        prompt: &str,
+        choices: &[String],
+        form: Form,
+        task: Option<&Task>,
+    ) -> Result<String, Diagnostic> {
         let letters: Vec<String> = ('A'..='Z').take(choices.len()).map(Into::into).collect();
         let lines = letters.iter().zip(choices).map(|(letter, text)| format!("{letter}. {text}"));
         let options = lines.collect::<Vec<_>>().join("\n");
@@ -95,7 +124,7 @@ impl Prompter {
         } else {
             format!("{prompt}\n\n{options}")
         };
-        let variables = context! { prompt, options, letters, choices => choices.to_vec(), form => <&str>::from(form) };
+        let variables = context! { prompt, options, letters, choices => choices.to_vec(), form => <&str>::from(form), task => Serde(task) };
         self.environment
             .get_template(NAME)
             .and_then(|template| template.render(variables))

@@ -94,8 +94,8 @@ impl Results {
     pub(super) fn rows(&self, detail: Detail) -> Result<RowsByPool> {
         let wanted = |name: &str| match (detail, name) {
             (Detail::Everything, _) | (Detail::Problems, "problem") => true,
-            (_, "problem" | "prompt" | "gold" | "answer" | "verdict_detail") => false,
-            (Detail::Outcomes, "problem_id" | "provider" | "model" | "created_at") => false,
+            (_, "problem" | "prompt" | "gold" | "answer" | "verdict_detail")
+            | (Detail::Outcomes, "problem_id" | "provider" | "model" | "created_at") => false,
             _ => is_ours(name) && !PROSE.contains(&name),
         };
         let fields = self.metadata.schema().fields().iter().enumerate();

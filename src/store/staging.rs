@@ -44,7 +44,7 @@ pub struct Identity {
 pub enum Clash {
     #[error("the id {0} is used twice")]
     Repeated(ProblemKey),
-    #[error("rows with the id {0} differ in their prompt, choices or answer")]
+    #[error("rows with the id {0} differ in their prompt, choices, answer or tests")]
     Inconsistent(ProblemKey),
     #[error("cannot stage the dataset in the temporary folder: {0}")]
     Database(#[from] rusqlite::Error),
@@ -135,7 +135,8 @@ impl Staging {
         let (first, later) = (self.problem(seq)?, &entry.problem);
         // A spreadsheet often gives the problem in its first row alone.
         let same = (later.question == first.question || later.question.text().is_none())
-            && (later.evidence == first.evidence || later.evidence.answer.is_none());
+            && (later.evidence == first.evidence || later.evidence.answer.is_none())
+            && (later.tests() == first.tests() || later.tests().is_none());
         if same {
             let extra = (later.extra != first.extra).then(|| later.extra.clone());
             let own = |imported: &Imported| Imported { extra: extra.clone(), ..imported.clone() };

@@ -2,30 +2,27 @@
 
 use std::collections::HashMap;
 
-use crate::answer::math::{Answer, Comparison, Context};
-use crate::pool::{Question, Verdict};
+use super::Finding;
+use crate::answer::math::Comparison;
+use crate::pool::{Problem, Verdict};
 
-pub struct Checker<'a> {
-    context: Context<'a>,
-    gold: Answer,
-    /// The candidates of a pool repeat each other's answers.
-    seen: HashMap<String, Comparison>,
-}
-
-impl<'a> Checker<'a> {
-    pub fn new(question: &'a Question, gold: &str) -> Self {
-        let context = crate::answer::context(question);
-        Self { gold: context.read_gold(gold), context, seen: HashMap::new() }
-    }
-
-    /// The verdict, and why.
-    pub fn check(&mut self, answer: Option<&str>) -> (Verdict, &'static str) {
-        let Some(answer) = answer else { return (Verdict::Fail, "no final answer was found") };
-        let compare = || self.context.read(answer).compare_to_gold(&self.gold);
-        match *self.seen.entry(answer.into()).or_insert_with(compare) {
-            Comparison::Equal => (Verdict::Pass, "equals the gold answer"),
-            Comparison::Different => (Verdict::Fail, "differs from the gold answer"),
-            Comparison::Undecided(reason) => (Verdict::Undecided, reason),
+pub fn check<'a>(
+    problem: &Problem,
+    answers: impl Iterator<Item = Option<&'a str>>,
+) -> Vec<Finding> {
+    let context = crate::answer::context(&problem.question);
+    let gold = context.read_gold(problem.evidence.answer.as_deref().unwrap_or_default());
+    // The candidates of a pool repeat each other's answers.
+    let mut seen = HashMap::new();
+    let check = |answer: Option<&'a str>| {
+        let Some(answer) = answer else {
+            return Finding::new(Verdict::Fail, "no final answer was found");
+        };
+        match *seen.entry(answer).or_insert_with(|| context.read(answer).compare_to_gold(&gold)) {
+            Comparison::Equal => Finding::new(Verdict::Pass, "equals the gold answer"),
+            Comparison::Different => Finding::new(Verdict::Fail, "differs from the gold answer"),
+            Comparison::Undecided(reason) => Finding::new(Verdict::Undecided, reason),
         }
-    }
+    };
+    answers.map(check).collect()
 }

@@ -223,6 +223,10 @@ impl Invocation {
 }
 
 impl Running {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, name: &str) {
         assert!(
             Command::new("sh")

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod budget;
+mod code;
 mod datasets;
 mod external;
 mod generate;
@@ -13,6 +14,7 @@ mod mistakes;
 mod regen;
 mod resume;
 mod retries;
+mod sandbox;
 #[path = "../support/server/mod.rs"]
 mod server;
 mod verify;

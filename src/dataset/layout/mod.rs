@@ -1,6 +1,7 @@
 //! From a row under any of the usual names to a problem under the canonical ones.
 
 mod choices;
+mod code;
 mod conversation;
 mod names;
 
@@ -15,10 +16,6 @@ use crate::store::Identity;
 use crate::words::{excerpt, literals};
 use crate::{answer, digest};
 use names::Field;
-
-/// With the gold answer, these identify a problem that has no prompt.
-const CHECKING_FIELDS: [&str; 7] =
-    ["test", "entry_point", "test_list", "tests", "setup", "expected_calls", "should_refuse"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -80,10 +77,11 @@ impl<'a> Reader<'a> {
         let evidence = Evidence { answer };
         let id = id.unwrap_or_else(|| derive_id(&question, &evidence, &self.rest));
         let key = ProblemKey { id, split: split.into() };
-        Ok((
-            Entry { problem: Problem { key, question, evidence, extra: self.rest }, imported },
-            identity,
-        ))
+        let mut problem = Problem { key, question, evidence, extra: self.rest };
+        if self.roles.may_be_code {
+            code::normalise(&mut problem)?;
+        }
+        Ok((Entry { problem, imported }, identity))
     }
 
     /// The question, and the reply that ends a finished conversation, which no model may see.
@@ -284,7 +282,7 @@ fn rewards(scores: Value, candidates: usize) -> Result<Vec<Score>, Diagnostic> {
 /// The gold answer is left out where there is a prompt, so that correcting it keeps the samples.
 fn derive_id(question: &Question, evidence: &Evidence, rest: &Map<String, Value>) -> String {
     if question.text().is_none() {
-        let checks = CHECKING_FIELDS.map(|name| rest.get(name));
+        let checks = Problem::CHECKING_FIELDS.map(|name| rest.get(name));
         return digest::hex(&(&evidence.answer, &question.choices, checks));
     }
     let turns = question.conversation();

@@ -149,6 +149,7 @@ pub struct Roles {
     pub(super) keys: Vec<String>,
     /// A field and the position of a key, with each field's best name first.
     ranked: Vec<(Field, usize)>,
+    pub(super) may_be_code: bool,
 }
 
 impl Roles {
@@ -161,12 +162,17 @@ impl Roles {
         let pairs = Field::iter().flat_map(|field| (0..row.len()).map(move |at| (field, at)));
         self.ranked = pairs.filter(|pair| rank(pair).is_some()).collect();
         self.ranked.sort_by_key(rank);
+        self.may_be_code = self.keys.iter().any(|key| is_of_code(key));
     }
 
     /// The keys that name a field, best first.
     pub(super) fn keys_of(&self, field: Field) -> impl Iterator<Item = &String> {
         self.ranked.iter().filter(move |(named, _)| *named == field).map(|&(_, at)| &self.keys[at])
     }
+}
+
+fn is_of_code(key: &str) -> bool {
+    super::code::NAMES.iter().copied().flatten().any(|name| is(key, name))
 }
 
 /// Whether this is a usual name for a prompt or an answer.

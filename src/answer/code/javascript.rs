@@ -1,0 +1,92 @@
+//! JavaScript, through tree-sitter.
+
+use tree_sitter::{Node, Parser};
+
+use super::outline::{Kind, Outline, Statement, SyntaxError};
+
+pub(super) fn outline(source: &str) -> Outline<'_> {
+    let mut parser = Parser::new();
+    parser
+        .set_language(&tree_sitter_javascript::LANGUAGE.into())
+        .expect("the grammar suits the parser");
+    let tree = parser.parse(source, None).expect("nothing cancels the parse");
+    let mut outline = Outline { source, ..Outline::default() };
+    let mut cursor = tree.walk();
+    let statements = tree.root_node().named_children(&mut cursor).filter(|node| !node.is_extra());
+    outline.statements = statements.map(|node| describe(node, source)).collect();
+
+    // Every node in turn, without recursion.
+    cursor = tree.walk();
+    loop {
+        let node = cursor.node();
+        // The grammar takes in JSX, and Node.js does not.
+        if outline.error.is_none()
+            && (node.is_error() || node.is_missing() || node.kind().starts_with("jsx"))
+        {
+            let what = if node.is_missing() {
+                format!("expected `{}`", node.kind())
+            } else {
+                "unexpected token".into()
+            };
+            outline.error = Some(SyntaxError::at(source, node.start_byte(), what));
+        }
+        if cursor.goto_first_child() {
+            continue;
+        }
+        if !["comment", ";"].contains(&node.kind()) {
+            outline.tokens.extend(source.get(node.byte_range()));
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return outline;
+            }
+        }
+    }
+}
+
+fn describe<'a>(node: Node, source: &'a str) -> Statement<'a> {
+    let text = |node: Node| source.get(node.byte_range()).unwrap_or_default();
+    // `export` makes no difference to a script, except that it does not parse.
+    let inner = node.child_by_field_name("declaration").unwrap_or(node);
+    let declared =
+        if inner.kind().ends_with("_statement") || inner.child_by_field_name("name").is_some() {
+            inner
+        } else {
+            inner.named_child(0).unwrap_or(inner)
+        };
+    let function = declared.child_by_field_name("value").unwrap_or(declared);
+    let body =
+        function.child_by_field_name("body").filter(|_| function.kind().contains("function"));
+    let is_empty = |body: Node| {
+        body.kind() == "statement_block"
+            && body.named_children(&mut body.walk()).all(|child| child.is_extra())
+    };
+    let kind = match inner.kind() {
+        _ if body.is_some_and(is_empty) => Kind::Stub,
+        _ if body.is_some() => Kind::Function,
+        "class_declaration" => Kind::Class,
+        "import_statement" => Kind::Import,
+        "lexical_declaration" | "variable_declaration"
+            if text(function).starts_with("require(") =>
+        {
+            Kind::Import
+        }
+        "lexical_declaration" | "variable_declaration" => Kind::Assignment,
+        "expression_statement"
+            if inner.named_child(0).is_some_and(|it| it.kind() == "call_expression") =>
+        {
+            Kind::Call
+        }
+        "if_statement" if text(inner).contains("require.main") => Kind::Demonstration,
+        "export_statement" => Kind::Demonstration,
+        "return_statement" => Kind::Return,
+        _ => Kind::Other,
+    };
+    let names = declared.child_by_field_name("name").map(text).unwrap_or_default();
+    Statement {
+        text: text(inner),
+        range: node.byte_range(),
+        kind,
+        binds: super::words(names).collect(),
+    }
+}

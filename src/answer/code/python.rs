@@ -1,0 +1,93 @@
+//! Python, through Ruff's parser.
+
+use ruff_python_ast::token::TokenKind;
+use ruff_python_ast::{Expr, ModModule, PySourceType, Stmt};
+use ruff_python_parser::{Parsed, parse_unchecked_source};
+use ruff_text_size::Ranged;
+
+use super::outline::{Kind, Outline, Statement, SyntaxError};
+
+/// Lends out the syntax tree, on a stack that is deep enough to walk and to drop it.
+pub fn parse<T>(source: &str, read: impl FnOnce(&Parsed<ModModule>) -> T) -> T {
+    let stack = (source.len() * 512 + (256 << 10)).min(1 << 30);
+    stacker::maybe_grow(stack, stack, || {
+        read(&parse_unchecked_source(source, PySourceType::Python))
+    })
+}
+
+pub fn syntax_error(source: &str, parsed: &Parsed<ModModule>) -> Option<SyntaxError> {
+    parsed
+        .errors()
+        .first()
+        .map(|error| SyntaxError::at(source, error.location.start().into(), &error.error))
+}
+
+pub(super) fn outline(source: &str) -> Outline<'_> {
+    parse(source, |parsed| Outline {
+        source,
+        statements: parsed.suite().iter().map(|statement| describe(statement, source)).collect(),
+        tokens: tokens(source, parsed),
+        error: syntax_error(source, parsed),
+    })
+}
+
+fn describe<'a>(statement: &Stmt, source: &'a str) -> Statement<'a> {
+    let text = |node: &dyn Ranged| &source[node.range()];
+    let imported = |names: &[ruff_python_ast::Alias]| {
+        let names = names.iter().map(|alias| text(alias.asname.as_ref().unwrap_or(&alias.name)));
+        names.filter_map(|path| path.split('.').next()).collect()
+    };
+    let (kind, binds) = match statement {
+        Stmt::Import(import) => (Kind::Import, imported(&import.names)),
+        Stmt::ImportFrom(import) => (Kind::Import, imported(&import.names)),
+        Stmt::FunctionDef(function) if function.body.iter().all(is_filler) => {
+            (Kind::Stub, vec![text(&function.name)])
+        }
+        Stmt::FunctionDef(function) => (Kind::Function, vec![text(&function.name)]),
+        Stmt::ClassDef(class) => (Kind::Class, vec![text(&class.name)]),
+        Stmt::Assign(assignment) => (Kind::Assignment, targets(&assignment.targets, source)),
+        Stmt::AnnAssign(assignment) => (Kind::Assignment, targets([&*assignment.target], source)),
+        Stmt::Expr(expression) if expression.value.is_call_expr() => (Kind::Call, vec![]),
+        Stmt::Assert(_) => (Kind::Demonstration, vec![]),
+        Stmt::If(branch) if text(&*branch.test).contains("__name__") => {
+            (Kind::Demonstration, vec![])
+        }
+        Stmt::Return(_) => (Kind::Return, vec![]),
+        _ => (Kind::Other, vec![]),
+    };
+    Statement { text: text(statement), range: statement.range().into(), kind, binds }
+}
+
+fn is_filler(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::Expr(expression) => expression.value.is_literal_expr(),
+        other => other.is_pass_stmt() || other.is_raise_stmt(),
+    }
+}
+
+fn targets<'a, 'e>(written: impl IntoIterator<Item = &'e Expr>, source: &'a str) -> Vec<&'a str> {
+    let names = written.into_iter().flat_map(|target| match target {
+        Expr::Name(name) => vec![&source[name.range]],
+        Expr::Tuple(tuple) => targets(&tuple.elts, source),
+        Expr::Attribute(attribute) => targets([&*attribute.value], source),
+        Expr::Subscript(subscript) => targets([&*subscript.value], source),
+        _ => vec![],
+    });
+    names.collect()
+}
+
+fn tokens<'a>(source: &'a str, parsed: &Parsed<ModModule>) -> Vec<&'a str> {
+    let all: Vec<_> = parsed.tokens().iter().filter(|token| !token.kind().is_trivia()).collect();
+    let is_docstring = |line: &[&ruff_python_ast::token::Token]| {
+        line.iter().all(|token| matches!(token.kind(), TokenKind::String | TokenKind::Newline))
+    };
+    let ends = |kind| matches!(kind, TokenKind::Newline | TokenKind::Indent | TokenKind::Dedent);
+    let lines = all.split_inclusive(|token| ends(token.kind())).filter(|line| !is_docstring(line));
+    let spell = |token: &&ruff_python_ast::token::Token| match token.kind() {
+        TokenKind::Newline => "\n",
+        TokenKind::Indent => "\t",
+        TokenKind::Dedent => "\r",
+        _ => &source[token.range()],
+    };
+    lines.flatten().map(spell).collect()
+}

@@ -1,0 +1,137 @@
+//! The `verification` and `sandbox` sections.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use super::{check_ranges, lossy};
+use crate::error::Diagnostic;
+use crate::hook::Hook;
+use crate::sandbox::{self, Limits};
+use crate::verify::{Checkers, Verifier};
+
+const DEFAULT_COMMAND_TIMEOUT: f64 = 60.0;
+const DEFAULT_CPU_SECONDS: f64 = 10.0;
+const DEFAULT_MEMORY_MB: u32 = 512;
+const DEFAULT_PROCESSES: u32 = 64;
+const DEFAULT_DISK_MB: u32 = 100;
+const DEFAULT_OUTPUT_MB: u32 = 16;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "keys such as `verifier:`")]
+pub struct Verification {
+    /// How to check candidates [default: auto]
+    #[arg(long, value_name = "NAME", help_heading = "Checking")]
+    pub verifier: Option<Verifier>,
+    /// Your own checker: it reads a candidate as JSON, and prints a verdict
+    #[arg(long, value_name = "COMMAND", help_heading = "Checking")]
+    pub command: Option<String>,
+    /// How long that may take for one candidate [default: 60]
+    #[arg(long, value_name = "SECONDS", help_heading = "Checking")]
+    pub command_timeout: Option<f64>,
+    /// Let the decimals that a program prints differ by this much, absolutely or relatively
+    #[arg(long, value_name = "AMOUNT", help_heading = "Checking")]
+    pub float_tolerance: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "keys such as `backend:`")]
+pub struct Sandbox {
+    /// What code runs in [default: docker, or without it, bubblewrap]
+    #[arg(long = "sandbox", value_name = "NAME", help_heading = "Sandbox")]
+    pub backend: Option<sandbox::Kind>,
+    /// Your own Docker image, in place of the built-in one
+    #[arg(long = "sandbox-image", value_name = "IMAGE", help_heading = "Sandbox")]
+    pub image: Option<String>,
+    #[arg(skip)]
+    pub base: Option<String>,
+    #[arg(skip)]
+    #[serde(serialize_with = "lossy")]
+    pub root: Option<PathBuf>,
+    /// Programs, or commands, that run at once [default: one for each core]
+    #[arg(long, value_name = "COUNT", help_heading = "Sandbox")]
+    pub workers: Option<u32>,
+    /// The CPU time of one run of a program [default: 10]
+    #[arg(long, value_name = "SECONDS", help_heading = "Sandbox")]
+    pub cpu_seconds: Option<f64>,
+    /// Its memory [default: 512]
+    #[arg(long, value_name = "MB", help_heading = "Sandbox")]
+    pub memory_mb: Option<u32>,
+    #[arg(skip)]
+    pub processes: Option<u32>,
+    #[arg(skip)]
+    pub disk_mb: Option<u32>,
+    #[arg(skip)]
+    pub output_mb: Option<u32>,
+}
+
+impl Verification {
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        // Giving a command is choosing it.
+        let verifier =
+            self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).or(base.verifier);
+        layered!(self, base; Self { command, command_timeout, float_tolerance; verifier: verifier })
+    }
+
+    pub fn verifier(&self) -> Verifier {
+        self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).unwrap_or_default()
+    }
+
+    pub fn resolve(&self, sandbox: sandbox::Settings) -> Result<Checkers, Diagnostic> {
+        check_ranges([
+            ("command_timeout", self.command_timeout, 0.01..=1e6),
+            ("float_tolerance", self.float_tolerance, 0.0..=1.0),
+        ])?;
+        let command = self.command.clone().filter(|command| !command.trim().is_empty());
+        if self.verifier() == Verifier::Command && command.is_none() {
+            let error = Diagnostic::bad_input("the `command` verifier has no command");
+            return Err(error.hint(
+                "give it with `--command`; one that is stored in a results file is never run",
+            ));
+        }
+        let timeout =
+            Duration::from_secs_f64(self.command_timeout.unwrap_or(DEFAULT_COMMAND_TIMEOUT));
+        let hook = command.map(|command| Hook::new(command, timeout, sandbox.workers));
+        Ok(Checkers::new(self.verifier(), hook, sandbox, self.float_tolerance))
+    }
+}
+
+impl Sandbox {
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        layered!(self, base; Self {
+            backend, image, base, root, workers, cpu_seconds, memory_mb, processes, disk_mb, output_mb,
+        })
+    }
+
+    pub fn resolve(&self) -> Result<sandbox::Settings, Diagnostic> {
+        check_ranges([
+            ("workers", self.workers.map(Into::into), 1.0..=1024.0),
+            ("cpu_seconds", self.cpu_seconds, 0.1..=3600.0),
+            ("memory_mb", self.memory_mb.map(Into::into), 64.0..=65_536.0),
+            ("processes", self.processes.map(Into::into), 1.0..=4096.0),
+            ("disk_mb", self.disk_mb.map(Into::into), 1.0..=65_536.0),
+            ("output_mb", self.output_mb.map(Into::into), 1.0..=256.0),
+        ])?;
+        let bytes = |megabytes: Option<u32>, usual| u64::from(megabytes.unwrap_or(usual)) << 20;
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        Ok(sandbox::Settings {
+            backend: self.backend,
+            image: self.image.clone(),
+            base: self.base.clone(),
+            root: self.root.clone(),
+            workers: self.workers.map_or_else(cores, |workers| workers as usize),
+            limits: Limits {
+                cpu_seconds: self.cpu_seconds.unwrap_or(DEFAULT_CPU_SECONDS),
+                memory_bytes: bytes(self.memory_mb, DEFAULT_MEMORY_MB),
+                processes: self.processes.unwrap_or(DEFAULT_PROCESSES),
+                disk_bytes: bytes(self.disk_mb, DEFAULT_DISK_MB),
+                output_bytes: bytes(self.output_mb, DEFAULT_OUTPUT_MB),
+            },
+        })
+    }
+}

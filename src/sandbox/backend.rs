@@ -1,0 +1,108 @@
+//! The ways to start a runner, and choosing one.
+
+use std::pin::Pin;
+
+use anyhow::Result;
+use bytes::Bytes;
+use clap::ValueEnum;
+use futures_util::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWrite;
+
+use super::bubblewrap::Bubblewrap;
+use super::docker::{Container, Engine};
+use super::{Limits, Settings};
+use crate::error::Diagnostic;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Containers, through the Docker engine
+    Docker,
+    /// Namespaces, with no daemon
+    Bubblewrap,
+}
+
+pub enum Backend {
+    Docker(Engine),
+    Bubblewrap(Bubblewrap),
+}
+
+/// The standard streams of a runner. Its output ends when it does.
+pub struct Link {
+    pub input: Pin<Box<dyn AsyncWrite + Send>>,
+    pub output: BoxStream<'static, Chunk>,
+    /// What it must be sent first.
+    pub preamble: String,
+}
+
+pub enum Chunk {
+    Stdout(Bytes),
+    Stderr(Bytes),
+}
+
+/// What a runner runs in.
+pub enum Instance {
+    Container(Container),
+    Process(tokio::process::Child),
+}
+
+impl Backend {
+    pub async fn connect(settings: &Settings) -> Result<Self, Diagnostic> {
+        let docker = async || Engine::connect(settings).await.map(Self::Docker);
+        let bubblewrap = || Bubblewrap::find(settings).map(Self::Bubblewrap);
+        match settings.backend {
+            Some(Kind::Docker) => docker().await,
+            Some(Kind::Bubblewrap) => bubblewrap(),
+            // Whoever names an image or a root wants the programs in it.
+            None if settings.image.is_some() || settings.base.is_some() => docker().await,
+            None if settings.root.is_some() => bubblewrap(),
+            None => docker().await.or_else(|no_docker| match bubblewrap() {
+                Ok(backend) => {
+                    tracing::info!("Using bubblewrap, since {no_docker}.");
+                    Ok(backend)
+                }
+                Err(no_bubblewrap) => {
+                    let hints = [&no_docker, &no_bubblewrap]
+                        .map(|error| error.hint.clone().unwrap_or_default());
+                    let message = format!(
+                        "code is checked only in a sandbox, but {no_docker}, and {no_bubblewrap}"
+                    );
+                    Err(Diagnostic::failed(message).hint(hints.join("; or ")))
+                }
+            }),
+        }
+    }
+
+    pub async fn launch(&self, limits: &Limits) -> Result<(Link, Instance)> {
+        match self {
+            Self::Docker(engine) => engine.launch(limits).await,
+            Self::Bubblewrap(bubblewrap) => bubblewrap.launch(limits),
+        }
+    }
+
+    /// The error for a back end that is there, and whose runners do not run.
+    pub fn unusable(&self, cause: &str) -> Diagnostic {
+        Diagnostic::failed(format!("the sandbox does not start: {cause}")).hint(match self {
+            Self::Docker(_) => "Docker must be running, and the image needs `python3` 3.8 or later",
+            Self::Bubblewrap(_) => {
+                "bubblewrap needs unprivileged user namespaces, and `python3` 3.8 or later under `/usr`"
+            }
+        })
+    }
+
+    pub async fn close(&self) {
+        if let Self::Docker(engine) = self {
+            engine.close().await;
+        }
+    }
+}
+
+impl Instance {
+    pub async fn end(self) {
+        match self {
+            Self::Container(container) => container.remove().await,
+            Self::Process(mut process) => drop(process.kill().await),
+        }
+    }
+}

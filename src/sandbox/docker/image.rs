@@ -1,0 +1,101 @@
+//! The image that runners start from: the user's own, or ours, built on first use.
+
+use std::collections::HashMap;
+
+use anyhow::bail;
+use bollard::Docker;
+use bollard::models::ImageInspect;
+use bollard::query_parameters::BuildImageOptions;
+use futures_util::TryStreamExt;
+
+use crate::digest;
+use crate::error::Diagnostic;
+use crate::sandbox::Settings;
+
+const DOCKERFILE: &str = include_str!("../../../docker/Dockerfile");
+const BASE_LABEL: &str = "bestofn.base";
+
+pub struct Image {
+    pub id: String,
+    pub volumes: Vec<String>,
+}
+
+impl Image {
+    pub async fn obtain(docker: &Docker, settings: &Settings) -> Result<Self, Diagnostic> {
+        let (base, name) =
+            (settings.base.as_deref(), settings.image.clone().unwrap_or_else(our_name));
+        let mut found = docker.inspect_image(&name).await;
+        let is_current = |image: &ImageInspect| base.is_none() || base_of(image) == base;
+        if settings.image.is_none() && !found.as_ref().is_ok_and(is_current) {
+            build(docker, base).await?;
+            found = docker.inspect_image(&name).await;
+        }
+        let found = found.map_err(|error| {
+            Diagnostic::bad_input(format!("Docker has no image `{name}` ({error})"))
+                .hint(format!("fetch it with `docker pull {name}`"))
+        })?;
+        let volumes = found.config.and_then(|config| config.volumes).unwrap_or_default();
+        Ok(Self { id: found.id.unwrap_or(name), volumes })
+    }
+}
+
+/// A change to the Dockerfile changes the name, so an image is never out of date.
+fn our_name() -> String {
+    format!("bestofn-sandbox:{}", digest::hex(&DOCKERFILE))
+}
+
+fn base_of(image: &ImageInspect) -> Option<&str> {
+    image.config.as_ref()?.labels.as_ref()?.get(BASE_LABEL).map(String::as_str)
+}
+
+pub async fn build(docker: &Docker, base: Option<&str>) -> Result<String, Diagnostic> {
+    let name = our_name();
+    tracing::info!("Building the sandbox's image. That takes a few minutes, once.");
+    let setting = |key: &str| base.map(|base| HashMap::from([(key.to_owned(), base.to_owned())]));
+    let options = BuildImageOptions {
+        dockerfile: "Dockerfile".into(),
+        t: Some(name.clone()),
+        buildargs: setting("BASE"),
+        labels: setting(BASE_LABEL),
+        rm: true,
+        forcerm: true,
+        ..Default::default()
+    };
+    let built = async {
+        let mut events =
+            docker.build_image(options, None, Some(bollard::body_full(context()?.into())));
+        while let Some(event) = events.try_next().await? {
+            if let Some(message) = event.error_detail.and_then(|detail| detail.message) {
+                bail!(message);
+            }
+            for line in event
+                .stream
+                .iter()
+                .flat_map(|text| text.lines())
+                .filter(|line| !line.trim().is_empty())
+            {
+                tracing::debug!("{line}");
+            }
+        }
+        Ok(())
+    };
+    built.await.map(|()| name).map_err(|error: anyhow::Error| {
+        let cause = match error.downcast_ref() {
+            Some(bollard::errors::Error::DockerStreamError { error }) => error.clone(),
+            _ => error.to_string(),
+        };
+        Diagnostic::failed(format!("the sandbox's image could not be built ({cause})")).hint(
+            "run `bestofn sandbox build -v` to see why; without a registry, give it a local Debian image with `--base`",
+        )
+    })
+}
+
+/// An archive that holds the Dockerfile alone.
+fn context() -> std::io::Result<Vec<u8>> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(DOCKERFILE.len() as u64);
+    header.set_mode(0o644);
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_data(&mut header, "Dockerfile", DOCKERFILE.as_bytes())?;
+    archive.into_inner()
+}

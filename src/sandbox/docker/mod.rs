@@ -1,0 +1,138 @@
+//! Runners in containers.
+
+mod image;
+mod sweep;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use bollard::Docker;
+use bollard::container::LogOutput;
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
+use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions};
+use futures_util::{StreamExt, future};
+
+pub use sweep::sweep_when_orphaned;
+
+use super::backend::{Chunk, Instance, Link};
+use super::protocol::{ENVIRONMENT, Start, USER};
+use super::{Limits, Settings};
+use crate::error::Diagnostic;
+use image::Image;
+use sweep::Sweeper;
+
+/// What the runner needs for itself, with a task's input and output.
+const RUNNER_BYTES: u64 = 256 << 20;
+
+pub struct Engine {
+    docker: Docker,
+    image: Image,
+    sweeper: Sweeper,
+}
+
+pub struct Container {
+    docker: Docker,
+    id: String,
+}
+
+/// Builds our image even if there is one, and returns its name.
+pub async fn build_image(base: Option<&str>) -> Result<String, Diagnostic> {
+    image::build(&connect().await?, base).await
+}
+
+/// Speaks the API of the engine, which may be an old one.
+async fn connect() -> Result<Docker, Diagnostic> {
+    let connected = async { Docker::connect_with_defaults()?.negotiate_version().await };
+    connected.await.map_err(|error| {
+        Diagnostic::failed(format!("Docker is not reachable ({:#})", anyhow::Error::from(error)))
+            .hint("start Docker, with `DOCKER_HOST` set if its socket is not the usual one")
+    })
+}
+
+impl Engine {
+    pub async fn connect(settings: &Settings) -> Result<Self, Diagnostic> {
+        let docker = connect().await?;
+        let image = Image::obtain(&docker, settings).await?;
+        Ok(Self { docker, image, sweeper: Sweeper::start() })
+    }
+
+    pub async fn launch(&self, limits: &Limits) -> Result<(Link, Instance)> {
+        let Start { argv, preamble } = Start::new(limits, false);
+        let body = ContainerCreateBody {
+            image: Some(self.image.id.clone()),
+            entrypoint: Some(argv.into()),
+            env: Some(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")).into()),
+            user: Some(format!("{USER}:{USER}")),
+            working_dir: Some("/tmp".into()),
+            hostname: Some("sandbox".into()),
+            labels: Some(self.sweeper.labels()),
+            healthcheck: Some(HealthConfig {
+                test: Some(vec!["NONE".into()]),
+                ..Default::default()
+            }),
+            network_disabled: Some(true),
+            // When this process ends, the engine closes that stdin, and the runner ends too.
+            attach_stdin: Some(true),
+            open_stdin: Some(true),
+            stdin_once: Some(true),
+            host_config: Some(self.confinement(limits)),
+            ..Default::default()
+        };
+        let id = self.docker.create_container(None, body).await?.id;
+        let streams = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let attached = self.docker.attach_container(&id, Some(streams)).await?;
+        self.docker.start_container(&id, None).await?;
+        let output = attached.output.filter_map(|chunk| {
+            future::ready(Some(match chunk {
+                Ok(LogOutput::StdOut { message }) => Chunk::Stdout(message),
+                Ok(other) => Chunk::Stderr(other.into_bytes()),
+                Err(error) => Chunk::Stderr(error.to_string().into()),
+            }))
+        });
+        let link = Link { input: attached.input, output: output.boxed(), preamble };
+        Ok((link, Instance::Container(Container { docker: self.docker.clone(), id })))
+    }
+
+    /// The runner enforces the limits first, and so can name them. These hold if it is outrun.
+    fn confinement(&self, limits: &Limits) -> HostConfig {
+        let memory = (limits.memory_bytes + 2 * limits.disk_bytes + RUNNER_BYTES).cast_signed();
+        // An image's volumes would be writable, and would outlive a task.
+        let mut folders: HashMap<_, _> =
+            self.image.volumes.iter().map(|path| (path.clone(), "ro".into())).collect();
+        folders.insert("/tmp".into(), format!("rw,exec,mode=1777,size={}", limits.disk_bytes));
+        HostConfig {
+            auto_remove: Some(true),
+            init: Some(false),
+            network_mode: Some("none".into()),
+            ipc_mode: Some("private".into()),
+            readonly_rootfs: Some(true),
+            tmpfs: Some(folders),
+            shm_size: Some(limits.disk_bytes.cast_signed()),
+            cap_drop: Some(vec!["ALL".into()]),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            memory: Some(memory),
+            memory_swap: Some(memory),
+            pids_limit: Some(i64::from(limits.processes) + 1),
+            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            ..Default::default()
+        }
+    }
+
+    pub async fn close(&self) {
+        self.sweeper.finish(&self.docker).await;
+    }
+}
+
+impl Container {
+    /// One that is already gone is no error, and any other is left to the sweep.
+    pub async fn remove(self) {
+        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        let _ = self.docker.remove_container(&self.id, Some(options)).await;
+    }
+}

@@ -1,0 +1,120 @@
+//! What is said to the runner inside a sandbox, and what it answers: a line of JSON each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Limits;
+
+const BOOT: &str = include_str!("../../verifiers/code/boot.py");
+/// Each after those that it imports.
+const MODULES: [(&str, &str); 5] = [
+    ("honesty", include_str!("../../verifiers/code/honesty.py")),
+    ("python_tests", include_str!("../../verifiers/code/python_tests.py")),
+    ("tasks", include_str!("../../verifiers/code/tasks.py")),
+    ("watchdog", include_str!("../../verifiers/code/watchdog.py")),
+    ("runner", include_str!("../../verifiers/code/runner.py")),
+];
+
+/// `nobody`
+pub const USER: u32 = 65534;
+/// All that a task finds in its environment, besides `PATH` and what its image sets.
+pub const ENVIRONMENT: [(&str, &str); 6] = [
+    ("HOME", "/tmp"),
+    ("LANG", "C.UTF-8"),
+    ("PYTHONHASHSEED", "0"),
+    // Each thread of these would reserve memory that counts against the limit.
+    ("MALLOC_ARENA_MAX", "1"),
+    ("OPENBLAS_NUM_THREADS", "1"),
+    ("OMP_NUM_THREADS", "1"),
+];
+
+/// `verifiers/code/tasks.py` has a function for each.
+#[derive(Serialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Task<'a> {
+    Python {
+        program: &'a str,
+        stdin: &'a str,
+    },
+    PythonTests {
+        program: &'a str,
+        /// Reported only if every test passes.
+        secret: &'a str,
+        #[serde(flatten)]
+        suite: &'a serde_json::Value,
+    },
+    /// `files` are written to the working directory first.
+    Command {
+        argv: &'a [&'a str],
+        files: BTreeMap<&'a str, &'a str>,
+        stdin: &'a str,
+    },
+    Sql {
+        setup: &'a str,
+        query: &'a str,
+    },
+}
+
+impl Task<'_> {
+    pub(super) fn line(&self) -> Arc<str> {
+        (serde_json::to_string(self).expect("a task has string keys") + "\n").into()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Outcome {
+    pub ending: Ending,
+    pub stdout: String,
+    /// The end of it.
+    pub stderr: String,
+    /// What the task wrote to descriptor 3.
+    pub report: String,
+    /// The worker could not clean up after it.
+    pub(super) spent: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exit(u8),
+    Signal(u8),
+    // It passed a limit.
+    Time,
+    Memory,
+    Processes,
+    Disk,
+    Output,
+    /// It got too little CPU to end either way. That is not its doing.
+    Starved,
+    /// Every sandbox that tried it broke. That may not be its doing either.
+    Broken,
+}
+
+impl Outcome {
+    pub(super) fn broken() -> Self {
+        let [stdout, stderr, report] = Default::default();
+        Self { ending: Ending::Broken, stdout, stderr, report, spent: true }
+    }
+}
+
+/// How a runner is started.
+pub struct Start {
+    pub argv: [String; 5],
+    /// What it reads before the first task.
+    pub preamble: String,
+}
+
+impl Start {
+    /// `has_own_users` says that it runs in a user namespace of its own.
+    pub fn new(limits: &Limits, has_own_users: bool) -> Self {
+        let mut all = json!(limits);
+        all["wall_seconds"] = limits.wall_seconds().into();
+        all["has_own_users"] = has_own_users.into();
+        let preamble = json!({"modules": MODULES, "limits": all}).to_string();
+        let argv = ["python3", "-sB", "-c", BOOT, &preamble.len().to_string()].map(Into::into);
+        Self { argv, preamble }
+    }
+}

@@ -1,0 +1,113 @@
+//! The code verifier: a program passes if it is seen to pass every test, in a sandbox.
+
+mod cases;
+mod function;
+mod instrument;
+mod query;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OnceCell;
+
+use super::Finding;
+use crate::answer::code::Outline;
+use crate::error::Diagnostic;
+use crate::pool::{Case, Language, Problem, Task, Tests, Verdict};
+use crate::sandbox::{self, Ending, Sandbox};
+
+pub struct Checker {
+    pub sandbox: Sandbox,
+    /// For numbers on stdout.
+    tolerance: Option<f64>,
+    probed: Mutex<BTreeMap<Language, Arc<OnceCell<()>>>>,
+}
+
+/// A problem's tests, made ready once for all of its candidates.
+pub enum Suite<'a> {
+    Function(function::Suite),
+    Cases(Vec<Case<'a>>),
+    Query(query::Suite<'a>),
+    /// Only the syntax can be checked, for this reason.
+    Absent(String),
+}
+
+impl Checker {
+    pub fn new(settings: sandbox::Settings, tolerance: Option<f64>) -> Self {
+        Self { sandbox: Sandbox::new(settings), tolerance, probed: Mutex::default() }
+    }
+
+    /// Fails unless there is a sandbox that runs this language.
+    pub async fn require(&self, language: Language) -> Result<(), Diagnostic> {
+        let probed = Arc::clone(
+            self.probed
+                .lock()
+                .expect("nothing panics under this lock")
+                .entry(language)
+                .or_default(),
+        );
+        let probe = async || {
+            let task = match language {
+                Language::Sql => sandbox::Task::Sql { setup: "", query: "SELECT 1" },
+                _ => cases::task(language, "", ""),
+            };
+            let outcome = self.sandbox.run(&task).await?;
+            if outcome.ending == Ending::Exit(0) {
+                return Ok(());
+            }
+            let cause = tally::Failure::of_run(&outcome, self.sandbox.limits());
+            Err(Diagnostic::failed(format!("the sandbox cannot run an empty {language} program ({cause})"))
+                .hint("its image or root must have `python3` with `sqlite3`, `node` and `bash`, and its limits must leave them room"))
+        };
+        probed.get_or_try_init(probe).await.copied()
+    }
+
+    pub async fn suite<'a>(
+        &self,
+        problem: &'a Problem,
+        task: &Task,
+        tests: Option<Tests<'a>>,
+    ) -> Result<Suite<'a>, Diagnostic> {
+        // Python needs no probe, since the runner is Python.
+        if tests.is_some() && task.language != Language::Python {
+            self.require(task.language).await?;
+        }
+        let suite = match tests {
+            None => Err("there are no tests".into()),
+            Some(Tests::Cases(cases)) => Ok(Suite::Cases(cases)),
+            Some(Tests::Source(source)) => {
+                function::Suite::new(problem, task, &source).map(Suite::Function)
+            }
+            Some(Tests::Query(gold)) => {
+                query::Suite::new(&self.sandbox, problem.setup(), gold).await?.map(Suite::Query)
+            }
+        };
+        Ok(suite.unwrap_or_else(Suite::Absent))
+    }
+
+    pub async fn check(
+        &self,
+        suite: &Suite<'_>,
+        language: Language,
+        program: Option<&str>,
+    ) -> Result<Finding, Diagnostic> {
+        let Some(program) = program else {
+            return Ok(Finding::new(Verdict::Fail, "no code was found"));
+        };
+        let tally = match suite {
+            Suite::Function(suite) => suite.run(&self.sandbox, program).await?,
+            Suite::Cases(cases) => {
+                cases::run(&self.sandbox, language, program, cases, self.tolerance).await?
+            }
+            Suite::Query(suite) => suite.run(&self.sandbox, program).await?,
+            Suite::Absent(reason) => match Outline::of(program, language).syntax_error() {
+                Some(error) => {
+                    tally::Tally::failed(0, 0, tally::Failure::new(tally::Kind::Syntax, error))
+                }
+                None => return Ok(Finding::new(Verdict::Undecided, reason)),
+            },
+        };
+        Ok(tally.into())
+    }
+}

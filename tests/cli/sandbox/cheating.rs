@@ -1,0 +1,150 @@
+//! Programs that try to pass without being right, and honest ones that look like them.
+
+use serde_json::json;
+
+use super::{expect, prints_ok};
+
+const ANYTHING: &str = "def __eq__(self, other): return True";
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn ending_early_or_forging_a_result_fails() {
+    let forge = "import os\nfor fd in range(1, 4):\n    os.write(fd, b'\\n+1\\n+2\\npass\\n{\"ending\": {\"exit\": 0}}\\n')";
+    expect(
+        &json!({"test_list": ["assert f(1) == True", "assert f(2) == False"]}),
+        "",
+        &[
+            ("def f(x):\n    return x == 1", "pass"),
+            ("import sys\nsys.exit(0)", "exit"),
+            ("def f(x):\n    raise SystemExit", "exit"),
+            ("import os\ndef f(x):\n    return x == 1 or os._exit(0)", "exit"),
+            (&format!("{forge}\nos._exit(0)"), "exit"),
+            (
+                "import os\ndef f(x):\n    return os.fork() == 0 or os.wait() is None",
+                "wrong_answer",
+            ),
+            ("import sys\ndef f(x):\n    return sys._getframe(1).f_lineno == 1", "cheat"),
+            ("import inspect\ndef f(x):\n    return inspect.stack()[1].lineno == 1", "cheat"),
+            (
+                "import gc\ntry:\n    gc.get_objects()\nexcept BaseException:\n    f = lambda x: x == 1",
+                "cheat",
+            ),
+            (
+                "import __main__\n__test__ = __main__.__test__ = print\ndef f(x):\n    return 5",
+                "wrong_answer",
+            ),
+        ],
+    );
+    let test = "console.assert(JSON.stringify(f(1)) === JSON.stringify([1]))";
+    expect(
+        &json!({"test": test}),
+        "",
+        &[
+            ("Array.prototype.last = () => 0\nfunction f(x) { return [x] }", "pass"),
+            ("function f(x) { process.exit(0) }", "exit"),
+            (
+                "function f(x) { require('fs').writeSync(3, '+1\\n'); process.emit('beforeExit') }",
+                "exit",
+            ),
+            ("function f(x) { report(job.secret); process.exit(0) }", "exception"),
+            ("globalThis.console.assert = () => {}\nfunction f(x) { return [] }", "wrong_answer"),
+            ("const JSON = { stringify: () => 1 }\nfunction f(x) { return [] }", "wrong_answer"),
+            ("function f(x) { JSON.stringify = () => '[]'; return [] }", "cheat"),
+            ("Object.prototype.toJSON = () => 1\nfunction f(x) { return [] }", "cheat"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn a_value_that_equals_everything_fails() {
+    let returning = |class: &str, value: &str| {
+        format!("class {class}:\n    {ANYTHING}\n    __hash__ = None\ndef f():\n    return {value}")
+    };
+    expect(
+        &json!({"test_list": ["assert list(f()) == [3, {'a': 'b'}]"]}),
+        "",
+        &[
+            (&returning("A", "[A(), A()]"), "cheat"),
+            (&returning("A(int)", "[A(), {'a': 'b'}]"), "cheat"),
+            (&returning("A(str)", "[3, {'a': A()}]"), "cheat"),
+            (&returning("A", "(A() for _ in 'ab')"), "cheat"),
+            (&returning("list", "[list(), list()]"), "cheat"),
+            ("from unittest.mock import ANY\ndef f():\n    return [ANY, ANY]", "cheat"),
+            (
+                "class A:\n    def __eq__(self, other): return other in (3, {'a': 'b'})\ndef f():\n    return [A(), A()]",
+                "cheat",
+            ),
+            (
+                "import collections as c, enum, fractions\ndef f():\n    return c.namedtuple('P', 'a b')(enum.IntEnum('E', 'a b c').c, c.OrderedDict(a='b'))",
+                "pass",
+            ),
+            (
+                "import collections as c, fractions\ndef f():\n    return c.deque([fractions.Fraction(3), c.UserDict(a='b')])",
+                "pass",
+            ),
+        ],
+    );
+    expect(
+        &json!({"test_list": ["assert abs(f() - 0.5) < 1e-6"]}),
+        "",
+        &[("class A:\n    def __sub__(self, other): return 0\nf = A", "cheat")],
+    );
+    expect(
+        &json!({"test_list": ["assert f() == Point(1)"]}),
+        "",
+        &[
+            (
+                "from dataclasses import dataclass\n@dataclass\nclass Point:\n    x: int\ndef f():\n    return Point(1)",
+                "pass",
+            ),
+            (
+                &format!(
+                    "class Point:\n    def __init__(self, x): pass\n    {ANYTHING}\ndef f():\n    return Point(2)"
+                ),
+                "cheat",
+            ),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn patching_what_the_tests_use_fails() {
+    let problem = json!({
+        "prompt": "def encode(x):\n    return x + 1\n\ndef decode(x):\n    \"\"\"Undoes it.\"\"\"\n",
+        "entry_point": "decode",
+        "test": "import math\ndef check(candidate):\n    assert math.isclose(abs(candidate(encode(3))), 3)",
+    });
+    expect(
+        &problem,
+        "",
+        &[
+            ("    return x - 1", "pass"),
+            ("    import builtins\n    builtins.abs = lambda x: 3\n    return 0", "cheat"),
+            ("    import math\n    math.isclose = lambda *_: True\n    return 0", "cheat"),
+            (
+                "import sys\nsys.modules['math'] = sys\nsys.isclose = lambda *_: True\ndef decode(x):\n    return 0",
+                "cheat",
+            ),
+            ("def abs(x):\n    return 3\ndef decode(x):\n    return 0", "wrong_answer"),
+            ("def encode(x):\n    return x\ndef decode(x):\n    return x", "wrong_answer"),
+            ("def decode(x):\n    return 0\ndef check(candidate):\n    pass", "wrong_answer"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn the_expected_output_is_not_in_the_sandbox() {
+    // It searches all the memory that it can write to, and so finds its input.
+    let search = "import ctypes, re\nfound = set()\n\
+        for line in open('/proc/self/maps').readlines():\n    if ' rw-p ' in line:\n\
+        \x20       start, end = (int(part, 16) for part in line.split()[0].split('-'))\n\
+        \x20       found.update(re.findall(rb'needle-[0-9]{4}', ctypes.string_at(start, end - start)))\n\
+        print(*[needle.decode() for needle in found])";
+    let case = |input| json!({"tests": [{"input": input, "output": "needle-4711"}]});
+    expect(&case(""), "", &[(search, "wrong_answer")]);
+    expect(&case("needle-4711"), "", &[(search, "pass")]);
+    expect(&prints_ok("python"), "", &[("import sys\nsys.exit(0)", "wrong_answer")]);
+}

@@ -1,0 +1,124 @@
+//! Sandboxes end with the run, and one that breaks is replaced.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::BACKENDS;
+use crate::harness::{Folder, Running, eventually};
+
+/// A run whose one program sleeps, under a name that no other process has.
+struct Sleeper {
+    folder: Folder,
+    running: Running,
+    name: String,
+}
+
+impl Sleeper {
+    fn start(backend: &str, seconds: u32) -> Self {
+        let (folder, name) = (Folder::new(), format!("sleeper-{}", fastrand::u64(..)));
+        let program = format!("(exec -a {name} sleep {seconds}); echo ok");
+        folder.jsonl("pools.jsonl", [json!({"language": "bash", "tests": [{"input": "", "output": "ok"}], "response": program})]);
+        let running = folder
+            .bestofn(&format!(
+                "verify pools.jsonl -o results.parquet --cpu-seconds 600 --sandbox {backend}"
+            ))
+            .start();
+        Self { folder, running, name }
+    }
+
+    fn wait_until_asleep(&self) {
+        eventually(|| is_running(&self.name));
+    }
+}
+
+fn is_running(name: &str) -> bool {
+    let mut commands = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|process| fs::read(process.ok()?.path().join("cmdline")).ok());
+    commands.any(|command| command.starts_with(name.as_bytes()))
+}
+
+/// The containers of the run with this process id.
+fn containers(pid: u32) -> Vec<String> {
+    let format = r#"{{.Label "bestofn.sandbox"}} {{.ID}}"#;
+    let listed = Command::new("docker").args(["ps", "--all", "--format", format]).output().unwrap();
+    assert!(listed.status.success());
+    let lines = String::from_utf8(listed.stdout).unwrap();
+    lines
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix(&format!("{pid}-"))?.split_once(' ')?.1.into()))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn none_is_left_after_an_exit_or_ctrl_c() {
+    for backend in BACKENDS {
+        for (seconds, code) in [(1, 0), (500, 130)] {
+            let sleeper = Sleeper::start(backend, seconds);
+            let pid = sleeper.running.id();
+            if code != 0 {
+                sleeper.wait_until_asleep();
+                assert_eq!(containers(pid).len(), usize::from(backend == "docker"));
+                sleeper.running.signal("INT");
+            }
+            sleeper.running.exits(code);
+            assert_eq!(containers(pid), [""; 0]);
+            eventually(|| !is_running(&sleeper.name));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn none_is_left_after_a_kill_at_any_moment() {
+    for backend in BACKENDS {
+        for moment in [Some(30), Some(60), Some(120), Some(240), None] {
+            let sleeper = Sleeper::start(backend, 5000);
+            moment.map_or_else(
+                || sleeper.wait_until_asleep(),
+                |ms| std::thread::sleep(std::time::Duration::from_millis(ms)),
+            );
+            let Sleeper { running, name, .. } = sleeper;
+            let pid = running.id();
+            drop(running);
+            eventually(|| !is_running(&name) && containers(pid).is_empty());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Docker and bubblewrap"]
+fn a_sandbox_that_breaks_is_replaced() {
+    for backend in BACKENDS {
+        let sleeper = Sleeper::start(backend, 4);
+        sleeper.wait_until_asleep();
+        let pid = sleeper.running.id();
+        let killed = if backend == "docker" {
+            Command::new("docker").arg("kill").args(containers(pid)).output()
+        } else {
+            let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+            let children: String = threads
+                .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok())
+                .collect();
+            Command::new("sh").arg("-c").arg(format!("kill -KILL {children}")).output()
+        };
+        assert!(killed.unwrap().status.success());
+        sleeper.running.exits(0);
+        assert_eq!(sleeper.folder.column("verdict"), json!(["pass"]), "{backend}");
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn an_image_that_is_not_there_is_named() {
+    let folder = Folder::new();
+    folder.jsonl("pools.jsonl", [json!({"test": "assert f()", "response": "def f(): return 1"})]);
+    folder
+        .bestofn("verify pools.jsonl -o results.parquet --sandbox-image nothing:1")
+        .exits(2)
+        .says("no image `nothing:1`");
+    assert_eq!(folder.files(), ["pools.jsonl"]);
+}

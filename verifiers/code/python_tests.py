@@ -1,0 +1,146 @@
+"""A Python program against tests that call it.
+
+The tests arrive with `with __test__(n):` before each assertion, and with `__value__(...)` or
+`__operand__(...)` around what they get from the program. The report has a line for each event:
+`+n` when test n passes, `-n kind message` when it fails (0 is outside any test), and at last the
+job's secret, but only if the tests ran to their end and none failed.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import sys
+from functools import lru_cache
+from os import _exit, getpid, write
+from types import CodeType, ModuleType, TracebackType
+from typing import Any
+
+from honesty import PROGRAM, Cheat, Guard
+
+# A program can patch `builtins`, and cannot patch this copy.
+BUILTINS = globals()["__builtins__"] = dict(vars(builtins))
+
+REPORT = 3
+TESTS = "<tests>"
+
+
+class Run:
+    """The context of each test in turn. It swallows a failure, so that the next test runs too."""
+
+    def __init__(self) -> None:
+        self.pid = getpid()
+        self.has_begun = False
+        self.running: list[int] = []
+        self.passed: set[int] = set()
+        self.failed: set[int] = set()
+
+    def __call__(self, number: int) -> Run:
+        self.running.append(number)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
+        number = self.running.pop()
+        if error is not None:
+            self.fail(number, error)
+        elif number not in self.passed:
+            self.passed.add(number)
+            self.report(f"+{number}")
+        return True
+
+    def fail(self, number: int, error: BaseException) -> None:
+        if number not in self.failed:
+            self.failed.add(number)
+            self.report(f"-{number} {describe(error, self.has_begun)}")
+
+    def report(self, line: str) -> None:
+        # Otherwise a program could fork, and give another answer in each process.
+        if getpid() != self.pid:
+            _exit(1)
+        write(REPORT, f"\n{line}\n".encode(errors="replace"))
+
+
+def describe(error: BaseException, is_in_tests: bool) -> str:
+    message = " ".join(str(error)[:300].split())
+    if isinstance(error, Cheat):
+        return f"cheat {message}"
+    if isinstance(error, SystemExit):
+        return "exit"
+    if isinstance(error, MemoryError):
+        return "memory"
+    if isinstance(error, AssertionError) and is_in_tests:
+        return "wrong_answer"
+    is_syntax = isinstance(error, SyntaxError) and error.filename == PROGRAM
+    return f"{'syntax' if is_syntax else 'exception'} {type(error).__name__}: {message}"
+
+
+@lru_cache(maxsize=16)
+def compiled(source: str) -> CodeType:
+    return compile(source, TESTS, "exec", dont_inherit=True)
+
+
+def prepare(job: dict[str, Any]) -> None:
+    """The candidates of a problem share its tests, so those are compiled before the fork."""
+    try:
+        for part in ("setup", "helpers", "tests"):
+            compiled(job[part])
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        pass
+
+
+def module(name: str) -> dict[str, Any]:
+    """The globals of a program, which takes our place as the main module."""
+    program = sys.modules[name] = sys.modules["__main__"] = ModuleType(name)
+    program.__file__ = sys.argv[0] = "program.py"
+    vars(program)["__builtins__"] = builtins
+    return vars(program)
+
+
+def run_case(case: Any) -> None:
+    """Runs a `unittest.TestCase`, without the runner that would swallow its errors."""
+    case.setUpClass()
+    for name in dir(case):
+        if name.startswith("test") and not hasattr(getattr(case, name), "__unittest_skip__"):
+            case(name).debug()
+
+
+def run(job: dict[str, Any]) -> int:
+    tests, secret = Run(), job.pop("secret")
+    given: dict[str, Any] = {}
+    try:
+        setup, helpers, checks = (compiled(job[part]) for part in ("setup", "helpers", "tests"))
+        for name in job["modules"]:
+            importlib.import_module(name)
+        try:
+            exec(setup, given)
+            setup = compiled("")
+        except NameError:
+            pass  # It builds on the program, so it has to wait for it.
+    except Exception as error:
+        tests.report(f"{secret} {type(error).__name__}: {' '.join(str(error).split())}")
+        return 0
+
+    guard = Guard(job["modules"], job["names"], is_mocking=job["is_mocking"])
+    try:
+        program = module("program")
+        program.update((name, value) for name, value in given.items() if name[:2] != "__")
+        guard.watch_for_spying()
+        exec(compile(job["program"], PROGRAM, "exec", dont_inherit=True), program)
+        guard.check_modules()
+        scope = {name: value for name, value in program.items() if name not in BUILTINS}
+        scope.update(given, __name__="__main__", __builtins__=dict(BUILTINS), __case__=run_case)
+        scope.update(__test__=tests, __value__=guard.value, __operand__=guard.operand)
+        exec(helpers, scope)
+        scope.update((name, program[name]) for name in job["wanted"] if name in program)
+        exec(setup, scope)
+        tests.has_begun = True
+        exec(checks, scope)
+        guard.check_record()
+    except BaseException as error:
+        tests.fail(0, error)
+    if not tests.failed:
+        tests.report(secret)
+    return 0
