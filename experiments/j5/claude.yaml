@@ -1,0 +1,18 @@
+dataset:
+  source: nemotron
+  split: [math, code, tool_calling]
+  limit: 100
+generation:
+  provider: claude
+  model: claude-haiku-5-5
+  n: 8
+  max_tokens: 8192
+  persona: personas/johnny5_flexible.txt
+  structured_output: true
+verification:
+  judge_fallback: true
+budget:
+  usd: 15
+output:
+  path: experiments/results/j5-claude.parquet
+notes: The Johnny 5 persona on claude-haiku-5-5.
