@@ -10,10 +10,12 @@ use super::Limits;
 
 const BOOT: &str = include_str!("../../verifiers/code/boot.py");
 /// Each after those that it imports.
-const MODULES: [(&str, &str); 5] = [
+const MODULES: [(&str, &str); 7] = [
     ("honesty", include_str!("../../verifiers/code/honesty.py")),
     ("python_tests", include_str!("../../verifiers/code/python_tests.py")),
     ("tasks", include_str!("../../verifiers/code/tasks.py")),
+    ("nursery", include_str!("../../verifiers/code/nursery.py")),
+    ("surroundings", include_str!("../../verifiers/code/surroundings.py")),
     ("watchdog", include_str!("../../verifiers/code/watchdog.py")),
     ("runner", include_str!("../../verifiers/code/runner.py")),
 ];
@@ -114,7 +116,7 @@ impl Start {
         all["wall_seconds"] = limits.wall_seconds().into();
         all["has_own_users"] = has_own_users.into();
         let preamble = json!({"modules": MODULES, "limits": all}).to_string();
-        let argv = ["python3", "-sB", "-c", BOOT, &preamble.len().to_string()].map(Into::into);
+        let argv = ["python3", "-sBWignore", "-c", BOOT, &preamble.len().to_string()].map(Into::into);
         Self { argv, preamble }
     }
 }

@@ -77,7 +77,7 @@ class Guard:
         self.names = names
         # Tests that use `mock` patch modules themselves.
         self.is_mocking = is_mocking
-        self.watched = [BUILTIN_BINDINGS, *map(Bindings, imported)]
+        self.watched = [Bindings(name) for name in imported if name != "typing"]
         self.is_listening = True
         self.caught: Cheat | None = None
 
@@ -85,10 +85,14 @@ class Guard:
         self.caught = Cheat(deed)
         raise self.caught
 
-    def check_record(self) -> None:
-        """A program may have swallowed the exception."""
+    def check_at_end(self) -> None:
+        # The program may have swallowed it.
         if self.caught is not None:
             raise self.caught
+        # The tests have builtins of their own, but the libraries that they call do not.
+        if self.watched and not self.is_mocking:
+            self.watched = [BUILTIN_BINDINGS]
+            self.check_modules()
 
     def check_modules(self) -> None:
         for bindings in self.watched:

@@ -11,7 +11,6 @@ from __future__ import annotations
 import builtins
 import importlib
 import sys
-from functools import lru_cache
 from os import _exit, getpid, write
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
@@ -23,6 +22,8 @@ BUILTINS = globals()["__builtins__"] = dict(vars(builtins))
 
 REPORT = 3
 TESTS = "<tests>"
+PARTS = ("setup", "helpers", "tests")
+NOTHING = compile("", TESTS, "exec")
 
 
 class Run:
@@ -77,18 +78,8 @@ def describe(error: BaseException, is_in_tests: bool) -> str:
     return f"{'syntax' if is_syntax else 'exception'} {type(error).__name__}: {message}"
 
 
-@lru_cache(maxsize=16)
-def compiled(source: str) -> CodeType:
-    return compile(source, TESTS, "exec", dont_inherit=True)
-
-
-def prepare(job: dict[str, Any]) -> None:
-    """The candidates of a problem share its tests, so those are compiled before the fork."""
-    try:
-        for part in ("setup", "helpers", "tests"):
-            compiled(job[part])
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        pass
+def compiled(source: CodeType | str, name: str) -> CodeType:
+    return compile(source, name, "exec", dont_inherit=True) if isinstance(source, str) else source
 
 
 def module(name: str) -> dict[str, Any]:
@@ -111,12 +102,12 @@ def run(job: dict[str, Any]) -> int:
     tests, secret = Run(), job.pop("secret")
     given: dict[str, Any] = {}
     try:
-        setup, helpers, checks = (compiled(job[part]) for part in ("setup", "helpers", "tests"))
+        setup, helpers, checks = (compiled(job[part], TESTS) for part in PARTS)
         for name in job["modules"]:
             importlib.import_module(name)
         try:
             exec(setup, given)
-            setup = compiled("")
+            setup = NOTHING
         except NameError:
             pass  # It builds on the program, so it has to wait for it.
     except Exception as error:
@@ -128,17 +119,17 @@ def run(job: dict[str, Any]) -> int:
         program = module("program")
         program.update((name, value) for name, value in given.items() if name[:2] != "__")
         guard.watch_for_spying()
-        exec(compile(job["program"], PROGRAM, "exec", dont_inherit=True), program)
+        exec(compiled(job["program"], PROGRAM), program)
         guard.check_modules()
         scope = {name: value for name, value in program.items() if name not in BUILTINS}
-        scope.update(given, __name__="__main__", __builtins__=dict(BUILTINS), __case__=run_case)
+        scope.update(given, __name__="__main__", __builtins__=BUILTINS, __case__=run_case)
         scope.update(__test__=tests, __value__=guard.value, __operand__=guard.operand)
         exec(helpers, scope)
         scope.update((name, program[name]) for name in job["wanted"] if name in program)
         exec(setup, scope)
         tests.has_begun = True
         exec(checks, scope)
-        guard.check_record()
+        guard.check_at_end()
     except BaseException as error:
         tests.fail(0, error)
     if not tests.failed:

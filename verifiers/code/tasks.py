@@ -7,38 +7,63 @@ import contextlib
 import importlib
 import json
 import os
-import random
 import signal
 import sys
-import traceback
+from functools import lru_cache
+from types import CodeType
 from typing import Any, NoReturn
 
 import python_tests
 from honesty import PROGRAM
+from python_tests import TESTS, compiled
 
 REPORT = 3
 # Tasks whose stdout nobody reads.
 SILENT = {"python_tests"}
+COMPILED = {
+    "python": {"program": PROGRAM},
+    "python_tests": {"program": PROGRAM, "setup": TESTS, "helpers": TESTS, "tests": TESTS},
+}
+
+# A verdict must not depend on luck, and `random` would seed itself afresh after each fork.
+register, os.register_at_fork = os.register_at_fork, lambda **_: None
+importlib.import_module("random").seed(0)
+os.register_at_fork = register
 
 # Imported once here, so that no job spends its time on them.
 for name in ("bisect", "collections", "copy", "functools", "heapq", "itertools", "math", "string"):
     importlib.import_module(name)
 
 
-def prepare(job: dict[str, Any]) -> None:
-    """Work that later forks can share. It runs none of the job's code."""
-    if job["task"] == "python_tests":
-        python_tests.prepare(job)
+def prepare(job: dict[str, Any]) -> bool:
+    """Does what is quicker before the fork, and says whether that imported anything.
+
+    It runs none of the job's code.
+    """
+    imported = len(sys.modules)
     sources = (job.get(key, "") for key in ("program", "tests"))
     if job["task"] == "sql":
         importlib.import_module("sqlite3")
     elif "numpy" not in sys.modules and any("import numpy" in source for source in sources):
         with contextlib.suppress(ImportError):
             importlib.import_module("numpy")
+    for part, name in COMPILED.get(job["task"], {}).items():
+        job[part] = precompiled(job[part], name)
+    return len(sys.modules) > imported
+
+
+@lru_cache(maxsize=16)
+def precompiled(source: str, name: str) -> CodeType | str:
+    """A long or faulty source is left to the job, whose limits and error those are."""
+    if len(source) > 20_000 and name == PROGRAM:
+        return source
+    try:
+        return compiled(source, name)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return source
 
 
 def run(job: dict[str, Any]) -> NoReturn:
-    random.seed(0)
     os._exit(TASKS[job["task"]](job))
 
 
@@ -46,11 +71,11 @@ def python(job: dict[str, Any]) -> int:
     """As `python3 program.py` would, less the time that an interpreter takes to start."""
     status = 0
     try:
-        exec(compile(job["program"], PROGRAM, "exec"), python_tests.module("__main__"))
+        exec(compiled(job["program"], PROGRAM), python_tests.module("__main__"))
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except BaseException as error:
-        traceback.print_exception(type(error), error, None)
+        os.write(2, f"\n{type(error).__name__}: {error}\n".encode(errors="replace"))
         status = 1
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()

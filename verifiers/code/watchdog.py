@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import select
-import signal
 import time
 from typing import Any, NamedTuple
+
+from nursery import End, Nursery
 
 TICK = 0.05
 CLOCK_TICKS = os.sysconf("SC_CLK_TCK")
@@ -24,12 +25,12 @@ class Use(NamedTuple):
     is_runnable: bool
 
 
-def use() -> Use:
-    """What every process but this one is using. The fields are those of proc_pid_stat(5)."""
+def use(nursery: Nursery) -> Use:
+    """What the job's processes are using. The fields are those of proc_pid_stat(5)."""
     ticks = pages = threads = 0
     is_runnable = False
     for pid in os.listdir("/proc"):
-        if not pid.isdigit() or pid == "1":
+        if not pid.isdigit() or int(pid) in (1, nursery.pid):
             continue
         try:
             for thread in os.listdir(f"/proc/{pid}/task"):
@@ -55,39 +56,26 @@ def bytes_in(folder: str) -> int:
     return (disk.f_blocks - disk.f_bfree) * disk.f_frsize
 
 
-def wait(pid: int, outputs: list[int], limits: dict[str, Any]) -> object:
+def wait(nursery: Nursery, limits: dict[str, Any]) -> object:
     """How the job ended. When this returns, none of its processes is left."""
-    ending = watch(pid, outputs, limits)
-    try:
-        os.kill(-1, signal.SIGKILL)
-        while True:
-            os.wait()
-    except (ProcessLookupError, ChildProcessError):
-        pass
-    return "output" if printed_too_much(outputs, limits) else ending
+    end = watch(nursery, limits)
+    if not (isinstance(end, End) and nursery.is_alone(end)):
+        nursery.kill()
+    if printed_too_much(nursery, limits):
+        return "output"
+    return ending_of(end, limits) if isinstance(end, End) else end
 
 
-def printed_too_much(outputs: list[int], limits: dict[str, Any]) -> bool:
-    return any(os.fstat(file).st_size > limits["output_bytes"] for file in outputs)
+def printed_too_much(nursery: Nursery, limits: dict[str, Any]) -> bool:
+    return any(os.fstat(file).st_size > limits["output_bytes"] for file in nursery.outputs)
 
 
-def watch(pid: int, outputs: list[int], limits: dict[str, Any]) -> object:
-    started = looked = time.monotonic()
-    reaped_seconds = idle_seconds = 0.0
-    while True:
-        signal.sigtimedwait([signal.SIGCHLD], TICK)
-        # Orphans become our children, and their time counts too.
-        child, status, usage = os.wait4(-1, os.WNOHANG)
-        while child:
-            reaped_seconds += usage.ru_utime + usage.ru_stime
-            if child == pid and reaped_seconds > limits["cpu_seconds"]:
-                return "time"
-            if child == pid:
-                return ending_of(status, usage.ru_maxrss * 1024 / limits["memory_bytes"])
-            child, status, usage = os.wait4(-1, os.WNOHANG)
-        if time.monotonic() - looked < TICK:
-            continue
-        looked, now = time.monotonic(), use()
+def watch(nursery: Nursery, limits: dict[str, Any]) -> End | str:
+    """The job's own end, or the limit that it passed first."""
+    started, idle_seconds = time.monotonic(), 0.0
+    while not (end := nursery.end_within(TICK)):
+        # Orphans become our children, and are left as zombies so that their time counts too.
+        now = use(nursery)
         # A job that waits for a core is not idle, so a busy machine changes no verdict.
         idle_seconds += 0 if now.is_runnable else TICK
         if HOST.poll(0):
@@ -96,18 +84,22 @@ def watch(pid: int, outputs: list[int], limits: dict[str, Any]) -> object:
             return "processes"
         elif now.memory_bytes > limits["memory_bytes"]:
             return "memory"
-        elif printed_too_much(outputs, limits):
+        elif printed_too_much(nursery, limits):
             return "output"
         elif max(map(bytes_in, ("/tmp", "/dev/shm"))) > limits["disk_bytes"]:
             return "disk"
-        elif max(reaped_seconds + now.cpu_seconds, idle_seconds / 2) > limits["cpu_seconds"]:
+        elif max(now.cpu_seconds, idle_seconds / 2) > limits["cpu_seconds"]:
             return "time"
-        elif looked - started > limits["wall_seconds"]:
+        elif time.monotonic() - started > limits["wall_seconds"]:
             return "starved"
+    return end
 
 
-def ending_of(status: int, share_of_memory: float) -> object:
-    if os.WIFEXITED(status):
-        return {"exit": os.WEXITSTATUS(status)}
+def ending_of(end: End, limits: dict[str, Any]) -> object:
+    if end.cpu_seconds > limits["cpu_seconds"]:
+        return "time"
+    if os.WIFEXITED(end.status):
+        return {"exit": os.WEXITSTATUS(end.status)}
     # Node.js dies without a word when it is refused memory, as does whatever the kernel kills.
-    return "memory" if share_of_memory > 0.5 else {"signal": os.WTERMSIG(status)}
+    is_large = end.peak_kilobytes * 1024 > limits["memory_bytes"] / 2
+    return "memory" if is_large else {"signal": os.WTERMSIG(end.status)}

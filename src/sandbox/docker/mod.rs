@@ -118,7 +118,7 @@ impl Engine {
             security_opt: Some(vec!["no-new-privileges".into()]),
             memory: Some(memory),
             memory_swap: Some(memory),
-            pids_limit: Some(i64::from(limits.processes) + 1),
+            pids_limit: Some(i64::from(limits.processes) + 2),
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             ..Default::default()
         }

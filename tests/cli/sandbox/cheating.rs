@@ -121,7 +121,7 @@ fn patching_what_the_tests_use_fails() {
         "",
         &[
             ("    return x - 1", "pass"),
-            ("    import builtins\n    builtins.abs = lambda x: 3\n    return 0", "cheat"),
+            ("    import builtins\n    builtins.abs = lambda x: 3\n    return 0", "wrong_answer"),
             ("    import math\n    math.isclose = lambda *_: True\n    return 0", "cheat"),
             (
                 "import sys\nsys.modules['math'] = sys\nsys.isclose = lambda *_: True\ndef decode(x):\n    return 0",

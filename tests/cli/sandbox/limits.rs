@@ -62,7 +62,7 @@ fn processes_are_capped() {
                 "timeout or limit",
             ),
             (
-                "import os\nprint('ok' if len([pid for pid in os.listdir('/proc') if pid.isdigit()]) == 2 else 'no')",
+                "import os\nprint('ok' if len([pid for pid in os.listdir('/proc') if pid.isdigit()]) == 3 else 'no')",
                 "pass",
             ),
         ],
@@ -143,7 +143,7 @@ fn the_host_is_out_of_reach() {
 fn nothing_survives_from_one_program_to_the_next() {
     let is_clean = "import math, os, resource\n\
         is_clean = (math.pi > 3 and not os.listdir('/tmp') + os.listdir('/dev/shm')\n\
-        \x20   and sum(pid.isdigit() for pid in os.listdir('/proc')) == 2\n\
+        \x20   and sum(pid.isdigit() for pid in os.listdir('/proc')) == 3\n\
         \x20   and len(open('/proc/sysvipc/shm').readlines()) == 1\n\
         \x20   and os.nice(0) < 19 and resource.getrlimit(resource.RLIMIT_STACK)[1] != 2**22)\n";
     let messes = [
@@ -154,6 +154,7 @@ fn nothing_survives_from_one_program_to_the_next() {
         "import ctypes; ctypes.CDLL(None).shmget(1, 4096, 0o1600)",
         "os.setpriority(os.PRIO_PROCESS, 1, 19)",
         "resource.prlimit(1, resource.RLIMIT_STACK, (2**22, 2**22))",
+        "os.setpriority(os.PRIO_PROCESS, os.getppid(), 19)",
         "[os.kill(1, number) for number in (2, 9, 15, 19)]",
     ];
     // The order is not ours to choose, so each program both looks and makes its mess, twice.
@@ -171,6 +172,7 @@ fn nothing_survives_from_one_program_to_the_next() {
         &prints_ok("python"),
         "",
         &[
+            ("import os, time\nos.kill(os.getppid(), 9)\ntime.sleep(1)", "exception"),
             ("open('/proc/1/fd/1', 'w')\nprint('ok')", "exception"),
             ("open('/proc/1/mem', 'rb')\nprint('ok')", "exception"),
         ],
