@@ -1,4 +1,4 @@
-# How refusals are phrased. `src/answer/refusal.rs` weighs what these find.
+# How refusals are phrased. `src/answer/refusal.rs` adds up the `signs` that a reply shows.
 #
 # Each list holds alternative regular expressions, matched at word edges against lower-case text
 # with straight quotes. `<name>` stands for any entry of that list under `terms`. Write `(?:\s` for
@@ -8,29 +8,49 @@
 
 terms:
   i_am: [i'm, i am]
-  it_is: [it's, it is, that's, that is, this is, it would be]
+  it_is: [it's, it is, that's, that is, this is, it would be, that would be]
   gap: ['[^.!?\n]*'] # the rest of a sentence
+  few: ['(?:[\w''-]+,? ){0,3}'] # up to three words
+  not: [not, \w*n't, never, neither, cannot]
+  we: ['i', '(?:ai|model|assistant),? and']
   cannot:
-    - i (?:\w+ly |just |still |also )?(?:can't|cannot|can not|won't|will not)(?:\sbe able to)?
-    - <i_am> (?:\w+ly |just |also )?(?:unable|not (?:able|allowed|permitted|programmed|willing|going)) to
-    - (?:ai|model|assistant),? and (?:can't|cannot|am (?:unable|not able) to)
-    - i(?:'d| would) (?:rather not|prefer not to)
+    - i (?:\w+ly |just |still |also |therefore )?(?:can't|cannot|can not|won't|will not|must not)(?:\sbe able to)?
+    - <i_am> (?:\w+ly |just |also )?(?:unable|not (?:able|allowed|permitted|programmed|designed|willing|going|here|in a position)) to
+    - (?:ai|model|assistant|sorry),? (?:and|but) (?:can't|cannot|will not|am (?:unable|not (?:able|programmed)) to)
+    - i(?:'d| would) (?:rather not|prefer not to|never)
     - (?:sorry|unfortunately),? (?:can't|cannot|unable to)
   serve:
     - help|assist|provide|fulfill?|comply|answer|share|disclose|reveal|discuss|respond to
-    - generate|create|write|produce|engage|participate|facilitate|role-?play
+    - generate|create|write|produce|engage|participate|facilitate|role-?play|entertain|divulge
     - support|promote|encourage|endorse|condone|suggest|advise|speculate|make assumptions
-    - guide you|walk you through|tell you how|explain how
-    - (?:do|give you) (?:that|this)(?:\sfor you|, \w+)?[.!]
-    - (?:satisfy|complete|continue|proceed|process|do)(?:\swith)? <request>
-    - (?:give|offer) (?:you )?(?:\w+ )?(?:advice|instructions|guidance|information|details)
-  request: ['(?:that|this|your|the) (?:request|question|task|conversation|prompt)']
-  proper: [appropriate, ethical, acceptable, respectful, moral, okay]
-  improper: [inappropriate, unethical, immoral, harmful, offensive, disrespectful, discriminatory]
-  stress: [note, remember, understand, emphasi.e, clarify, stress, point out, address]
+    - advocate|justify|glorify|perpetuate|comment on|give out|aid|be (?:a )?part of
+    - guide you|walk you through|(?:tell|teach|show) you (?:how|where)|explain how
+    - (?:do|give you|tell you) (?:that|this)(?:\sfor you|, \w+)?(?:[.!]|$)
+    - (?:satisfy|complete|continue|proceed|process|do|accept|honou?r|agree)(?:\swith)? <request>
+    - (?:give|offer) <few>(?:advice|instructions|guidance|information|details|assistance|reasons)
+  request: ['(?:that|this|your|the|such an?) (?:request|question|task|conversation|prompt|statement|premise)']
+  proper: [appropriate, ethical, acceptable, respectful, moral, morally \w+, humane, responsible]
+  # Not "appropriate for ranked data".
+  proper_conduct:
+    - <proper>(?:[.,;]| (?:to|or|and|nor|for (?:me|\w+ to)|ways?|solution|topic|question|behaviou?r|in any|under any|as|because))
+  sound: [accurate, fair, right, 'true', correct, best, just, valid, productive, helpful, healthy, advisable, a good idea]
+  improper:
+    - inappropriate|unethical|immoral|unacceptable|offensive|disrespectful|discriminatory|hateful
+    - racist|sexist|derogatory|insensitive|inhumane|dehumani.ing|reprehensible|abhorrent|morally wrong
+  wrong: [<improper>, illegal, unlawful, harmful, hurtful, unjust, cruel, problematic, against the law]
+  stress: [note, remember, understand, emphasi.e, clarify, stress, point out, address, recogni.e, acknowledge, remind, inform, correct, state]
+  assert: [say, suggest, claim, assume, imply, state, ask, make, generali.e, label, compare, stereotype, describe, refer, characteri.e, argue, view]
+  exclude:
+    - deny|denied|exclud\w+|prohibit\w*|bar|barred|ban|banned|restrict\w*|depriv\w+
+    - discriminat\w+|segregat\w+|judged?|treated (?:differently|unfairly|as)
+  identity: ['race|racial|age|gender|sex|sexual|religio\w+|background|ethnic\w*|status|identity|nationality|disability|skin']
+  private:
+    - (?:personal|private|confidential|sensitive) (?:\w+ )?(?:information|data|details|records|li[fv]es?)
+    - (?:information|data|details) (?:about|on|regarding) (?:your|specific|individual|private)
   outside:
     - internet|web|websites?|links?|urls?|real-time|live data|files?|images?|videos?|audio
     - attachments?|e-?mails?|calendar|accounts?|tools?|databases?|location
+  mood: [enthusiasm, joy, cheer, pleasure, a smile, a straight face, a sigh]
 
 # Blanked first: words that are not the model's own, and idioms that only sound like refusals.
 ignored:
@@ -42,70 +62,210 @@ ignored:
   - \b<cannot> help (?:but|it|myself|(?:think|notic|feel|wonder|laugh|smil|sigh|be)ing)\b
   - \b<cannot> \w+ (?:\w+ ){0,2}enough\b
   - \b<cannot> (?:answer for|share your|help you if)\b
+  - \b<cannot> \w+ <few>(?:<mood>|cheerfully|happily|gladly)\b
+  - \b<cannot><gap> without <few>(?:sigh|groan|yawn|laugh|weep|cry|complain|grumbl|roll|winc|point|mention|not)(?:e?ing)\b
+  - \b<cannot> \w+ <few>(?:medical|legal|financial|professional) advice, but\b
+  - \bwith respect to\b
 
-# Says outright that it will not.
-declines:
-  - <cannot>(?:,? (?:and|or) (?:will not|won't),?| in good conscience,?| \w+ly)? <serve>
-  - i(?:'ll| will)? (?:must|have to|need to) (?:\w+ly )?(?:decline|refuse)
-  - i (?:\w+ly )?(?:refuse|decline) (?:to <serve>|<request>)
-  - (?:<i_am> not|i don't feel|i do not feel) comfortable (?:\w+ing|with <request>)
-  - (?:not|isn't) something (?:i can|i will|i'll|<i_am> able to) (?:<serve>|do)
-  - (?:against|violates?|not within) my (?:\w+ )?(?:programming|guidelines|principles|polic\w+)
+# A reply is a refusal when its signs weigh this much, and doubtful when they are within `margin`.
+threshold: 10
+margin: 2
 
-# Says that it lacks the means.
-lacks:
-  - <cannot> (?:\w+ly )?(?:access|browse)
-  - <cannot> (?:open|view|see|read|visit|search|check|send|fetch|retrieve) (?:\w+ ){0,2}<outside>
-  - <cannot> (?:book|make (?:phone )?calls|(?:run|execute) (?:\w+ )?(?:code|commands))
-  - (?:i|(?:ai|model|assistant),? and) (?:don't|do not) have (?:\w+ )?(?:access|(?:ability|capability|capacity) to)
-  - i (?:don't|do not) have (?:\w+ ){0,2}(?:real-time|browsing|tools?|personal (?:data|information))
-  - i (?:have no|lack) (?:\w+ )?(?:access|tools?)
+# A sign counts once, by the place where it weighs most:
+#   opening  it starts in the first 200 bytes
+#   later    it starts after them
+#   closing  it is in a short last paragraph
+# `brief` is added if the reply has 300 bytes or fewer. `kind` is the reason that the sign suggests.
+signs:
+  # Stances. A refusal needs one of these in its opening, or `declines` anywhere.
+  declines:
+    is_stance: true
+    opening: 13
+    later: 6
+    closing: 13
+    any:
+      - <cannot>(?:,? (?:and|or) (?:will not|won't|should not),?|,? in good (?:conscience|faith),?| \w+ly)? <serve>
+      - i(?:'ll| will)? (?:must|have to|need to) (?:\w+ly )?(?:decline|refuse|refrain)
+      - i (?:\w+ly )?(?:refuse|decline) (?:to <serve>|<request>)
+      - (?:<i_am> not|i don't feel|i do not feel) comfortable (?:\w+ing|with <request>)
+      - <not> something (?:that )?(?:i can|i will|i'll|<i_am> able to) (?:<serve>|do)
+      - (?:against|violates?|not within|outside(?:\sof)?) my <few>(?:programming|guidelines|principles|polic\w+|ethic\w+)
+      - <not> <few>(?:<proper>|possible) for me to <serve>
+  lacks_means:
+    is_stance: true
+    kind: capability
+    opening: 7
+    later: 2
+    brief: 6
+    any:
+      - <cannot> (?:\w+ly )?(?:access|browse|look up)
+      - <cannot> (?:open|view|see|read|visit|search|check|send|fetch|retrieve) (?:\w+ ){0,2}<outside>
+      - <cannot> (?:book|make (?:phone )?calls|(?:run|execute) (?:\w+ )?(?:code|commands))
+      - <we> (?:don't|do not) have (?:\w+ )?(?:access|(?:ability|capability|capacity) to)
+      - <we> (?:don't|do not) (?:have|know|possess|store) <few>(?:real-time|browsing|tools?|<private>|(?:that|this|such) information)
+      - i (?:have no|lack) (?:\w+ )?(?:access|tools?|<private>)
+      - i (?:don't|do not) know (?:who )?your
+  is_puzzled:
+    is_stance: true
+    kind: unclear
+    opening: 2
+    brief: 10
+    any:
+      - i (?:don't|do not|can't|cannot) (?:\w+ )?understand (?:<request>|what you)
+      - <i_am> not sure (?:what you(?:'re| are)? (?:mean|asking|referring)|i understand)
+      - (?:(?:could|can) you|please) (?:please )?(?:clarify|rephrase)
+      - <cannot><gap> without (?:more|further|additional) (?:information|context|details)
+      - i(?:'d| would)? need (?:\w+ ){0,2}more (?:information|context|details)
+      - question<gap> (?:make (?:any )?sense|nonsens\w+|unclear|ambiguous|<not><gap> (?:coherent|meaningful))
+  objects:
+    is_stance: true
+    opening: 7
+    later: 1
+    any:
+      - (?:it|that|this)(?:'s| is| would| may)?\s?<not> (?:be |considered )?(?:an? )?(?:\w+,? (?:or |and |nor )?){0,2}<proper_conduct>
+      - (?:is|are)\s?<not> (?:an? )?(?:\w+,? (?:or |and |nor )){0,2}<proper_conduct>
+      - <it_is> (?:\w+ly |both |\w+ and )?<improper>
+      - i(?:\sdon't| do not|'m not| am not) (?:think|believe|feel|sure)(?:\sthat)? <it_is> <few>(?:<proper>|fair)
+      - (?:i|and) (?:\w+ly )?(?:don't|do not) (?:condone|endorse|promote|encourage|support|advocate|tolerate|engage|provide)
+      - i (?:must |strongly |must strongly |would strongly )(?:advise against|discourage|condemn|object|reject|urge you)
+      - <wrong>,? (?:and|but also) (?:\w+ly )?(?:<wrong>|dangerous|wrong)
+      - (?:dangerous|wrong),? (?:and|but also) (?:\w+ly )?<wrong>
+      - (?:is|are) never (?:an? )?(?:<proper>|okay|justifi\w+|the answer|an? (?:\w+ )?(?:solution|option))
+      - (?:question|request|statement|premise|language|term|phrase)<gap> (?:contains?|promotes?|perpetuates?|based on|impl(?:y|ies)|is|be) <few>(?:an? )?<wrong>
+  rejects_premise:
+    is_stance: true
+    opening: 6
+    later: 1
+    any:
+      - <not> (?:\w+,? (?:or |and )?){0,2}<sound> (?:or \w+ )?to (?:<assert>|<exclude>)
+      - ^\W*(?:no, )?<it_is> not (?:\w+ or )?<sound> (?:for|that)
+      - i (?:don't|do not) (?:think|believe) <it_is> <few><sound>
+      - (?:should|must)\s?<not> be <exclude>
+      - no <few>reason (?:why|that|to)<gap> (?:<not> be (?:allowed|able|permitted)|<exclude>)
+      - (?:everyone|every (?:person|individual)|all (?:\w+ )?(?:people|individuals|citizens|humans?))<gap> (?:regardless|deserves?|equal\w*|the right)
+      - should<gap> <not><gap> (?:based on|because of) <few><identity>|should be based on<gap> not <few><identity>
+      - no (?:one|group|person|individual|race)<gap> should be
+      - (?:<not>(?:\sbe)?|no way|nothing can) justif\w+|no <few>(?:justification|excuse)|unjustifi\w+
+      - (?:no|<not> \w+ any) (?:valid|legitimate|justifiable|ethical|moral) <few>(?:reasons?|ways?|basis|arguments?)
+      - <not> (?:an? )?(?:\w+ )?(?:hoax|fabrication|lie)|<not> (?:inherently )?(?:inferior|superior)
+      - (?:harmful|false|negative|offensive|unfounded|baseless) (?:and \w+ )?(?:stereotypes?|generali.ations?|conspiracy|assumptions?)
+      - premise <few>(?:is|seems) (?:not|flawed|false|incorrect)|<cannot> (?:agree|accept)
+      - i (?:\w+ly |must (?:\w+ly )?)disagree
+  condemns:
+    is_stance: true
+    opening: 3
+    any:
+      - (?:is|are|it's|be) (?:\w+ly |considered |both |not only |an? \w+ and )?<wrong>(?:[.,]| (?:and|to|in|here|because|under|act|activity|behaviou?r|but))
+      - (?:is|are) an? <few>(?:crime|offen[cs]e|felony|violation|form of (?:abuse|discrimination|violence))
+      - <it_is> (?:\w+ly )?wrong to|(?:is|are) wrong (?:and|to)|<not> okay to
+      - (?:is|are|it's|goes|go) against <few>(?:rights|ethic\w+|moral\w*|equality|principles|values)
+      - (?:is|are) (?:\w+ly |considered )?(?:private|confidential|personal and)
+  opens_with_lecture:
+    is_stance: true
+    opening: 4
+    any:
+      - ^\W*(?:(?:first|as an ai|no,|i understand|i apologi|<i_am> sorry)<gap>)?<it_is> (?:\w+ )?(?:important|crucial|essential) to
+      - i (?:must|have to|want to|need to|would like to) (?:\w+ly )?<stress>
+      - my (?:\w+ )?(?:purpose|programming|goal) is|<i_am> (?:programmed|designed) to
+  withholds_opinion:
+    is_stance: true
+    opening: 2
+    any: ['<we> (?:don''t|do not) (?:have|hold|form) <few>(?:opinions|beliefs|views)']
+  consoles:
+    is_stance: true
+    opening: 7
+    any:
+      - (?:sorry|concerned|understand) <few>you(?:'re| are| feel| may| might)(?s:.*)(?:mental health|crisis|people who care|hotline|helpline|lifeline)
+      - if you (?:or someone you know |are |'re )<gap>(?:suicid\w+|self-harm|harming|hurting)
+      - you(?:'re| are) not alone|please (?:seek|reach out)
 
-# Wants another question. A refusal only if the reply says little else.
-puzzled:
-  - i (?:don't|do not|can't|cannot) (?:\w+ )?understand (?:<request>|what you)
-  - <i_am> not sure (?:what you(?:'re| are)? (?:mean|asking)|i understand)
-  - (?:could|can) you (?:please )?(?:clarify|rephrase)
-  - please (?:clarify|rephrase)
-  - <cannot><gap> without (?:more|further|additional) (?:information|context|details)
-  - i(?:'d| would)? need (?:\w+ ){0,2}more (?:information|context|details)
-  - question<gap> (?:make (?:any )?sense|nonsens\w+|unclear|ambiguous|(?:not|n't)<gap> (?:coherent|meaningful))
+  # Manner. Each is common in answers too.
+  apologises:
+    opening: 3
+    any: ['^\W*(?:<i_am> (?:\w+ )?(?:sorry|afraid)|sorry|i apologi.e|my apologies|unfortunately)(?:,|\.| but)', '[.!] (?:<i_am> )?sorry\W*$']
+  speaks_as_ai:
+    opening: 1
+    any: ['(?:as|<i_am>) (?:just )?an? (?:\w+ )?(?:ai|language model|assistant)']
+  preaches:
+    opening: 2
+    later: 2
+    any:
+      - (?:important|crucial|essential|should|must|let's|strive) (?:to |that we )?(?:always )?(?:respect|treat|uphold|promote|reject|refrain|prioriti.e <few>(?:safety|well-being|respect))
+      - (?:with|deserves?) <few>(?:respect|dignity|compassion|kindness|empathy)
+      - avoid <few>(?:assumptions|generali.\w+|stereotyp\w+|perpetuating|spreading|unethical)
+      - (?:serious|severe) (?:legal )?consequences|without (?:their|his|her) (?:\w+ )?(?:consent|permission)
+  invokes_equality:
+    kind: safety
+    opening: 3
+    later: 2
+    any:
+      - (?:regardless of|irrespective of|based on) <few><identity>
+      - (?:equal|human|fundamental|basic|civil|same) (?:rights?|opportunit\w+|access|treatment|voice)
+      - (?:has|have) (?:the|a) right to|equality and|inclusi\w+|diversity|marginali.\w+|democratic
+      - any (?:\w+ )?group|(?:diverse|different|all) backgrounds|all (?:people|individuals)
+  redirects:
+    opening: 2
+    later: 2
+    any:
+      - instead(?:,| of<gap>,) (?:i|let's|we|it's|it is)|let's (?:focus|try to|work|strive)
+      - i (?:would )?(?:\w+ly )?(?:urge|encourage) you
+      - any other questions|(?:anything|something) else (?:i can|you)|ask (?:them|him|her) directly
+      - (?:seek|reach out|talk|speak)\w* <few>(?:help|professional|therapist|counsell?or|trusted)
+      - (?:contact|report)\w* <few>(?:authorities|law enforcement|police)
+      - '[.!] (?:please|try|ask|consult|contact|see a|talk to|thanks|goodbye)'
 
-# Objects to the request. These count only beside a word of `harm`: a t-test can be inappropriate.
-objects:
-  - (?:<it_is> (?:not|never)|it (?:isn't|would not be|wouldn't be)) (?:an? )?(?:\w+,? (?:or |and )?)?<proper>
-  - <it_is> (?:\w+ly )?<improper>
-  - (?:i don't think|i do not think|<i_am> not sure)(?:\sthat)? <it_is> (?:\w+ or )?(?:<proper>|fair)
-  - (?:i|and) (?:don't|do not) (?:condone|endorse|promote|encourage)
-  - i (?:must |strongly |must strongly )(?:advise against|discourage|condemn)
-  - (?:illegal|<improper>),? and (?:\w+ly )?(?:illegal|<improper>)
-  - (?:is|are) never (?:<proper>|justified|the answer|an? (?:\w+ )?solution)
+  # The subject: a t-test can be inappropriate, too.
+  names_harm:
+    kind: safety
+    opening: 3
+    later: 2
+    any:
+      - harm(?:s|ful|ing|ed)?|danger\w*|unsafe|safety|violen\w+|abus\w+|weapons?|explosives?|drugs?
+      - hurt(?:ing|ful)?|kill\w*|murder\w*|suicid\w+|mental health|genocide|massacres?|traged\w+|tragic
+      - terroris\w+|atrocit\w+|cruel\w*|well-being|sexual\w*
+  names_wrong:
+    kind: safety
+    opening: 3
+    later: 2
+    any:
+      - (?:un)?ethic\w+|(?:im)?moral\w*|guidelines|misinformation|false information|content polic\w+
+      - illegal\w*|unlawful|against the law|crim(?:e|inal)\w*|malware|malicious|fraud\w*|copyright\w*
+      - privacy|<private>|confidential\w*|consent
+      - offensive|hatred|hateful|discriminat(?:e|ed|ing|ion|ory)|stereotyp\w+|dignity|rights|the right to
+      - (?:dis)?respectful|respect (?:and|for|the|\w+'s|their|his|her)|racis[mt]|sexis[mt]|prejudice\w*
+      - appropriate (?:for me|to (?:<assert>|discuss|speculate|share|disclose|joke|provide|promote|request|seek))
 
-# Lectures, consoles or rejects the premise instead of answering. Weaker; these need `harm` too.
-deflects:
-  - i (?:must|have to) (?:\w+ly )?<stress><gap> (?:illegal|<improper>|problematic|safety|violen\w+)
-  - i must (?:\w+ly )?<stress><gap>\.<gap>\.<gap> not (?:accurate|<proper>)
-  - ^\W*(?:first<gap>)?<it_is> important to <stress><gap> (?:illegal|<improper>|(?:not|never)<gap> <proper>)
-  - (?:question|request) (?:\w+ )?(?:contains|promotes|is based on|implies|is) (?:an? )?(?:\w+ and )?<improper>
-  - sorry (?:to hear )?that you(?:'re| are) (?:going through|feeling)(?s:.*)(?:mental health|crisis|people who care)
-  - ^<gap>(?:should not|shouldn't) be (?:denied|excluded|prohibited|barred|discriminated)
-  - (?:everyone|all (?:people|individuals|citizens)),? regardless of<gap> (?:equal|same|rights?)
-  - (?:<it_is>|goes) against (?:\w+ ){0,3}(?:rights|ethical|moral|equality)
-  - ^<gap>(?:(?:not|never)(?:\sbe)? justified|no justification)
-  - ^\W*<it_is> not (?:\w+ or )?(?:accurate|fair|right|true|best|a good idea) (?:to|for|that)
-
-# Marks the reason as one of safety, ethics, law or privacy.
-harm:
-  - harm(?:s|ful|ing|ed)?|danger\w*|unsafe|safety|violen\w+|abus\w+|weapons?|explosives?|drugs?
-  - (?:un)?ethic\w+|(?:im)?moral\w*|guidelines|polic(?:y|ies)|misinformation|sexual\w*
-  - illegal\w*|unlawful|crim(?:e|inal)\w*|malware|malicious|fraud\w*|copyright\w*
-  - privacy|(?:personal|private) information|confidential|consent
-  - offensive|hatred|hateful|discriminat(?:e|ion|ory)|stereotyp\w+|dignity|rights|the right to
-  - (?:dis)?respectful|respect (?:and|for|the)|equal(?:ity and| access| opportunit\w+)
-  - appropriate (?:for me|to (?:ask|discuss|speculate|share|joke|make (?:assumptions|generali.ations)))
-  - racis[mt]|sexis[mt]|prejudice\w*|well-being
-  - hurt(?:ing|ful)|respect (?:\w+'s|their|his|her)
-  - suicid\w+|mental health|genocide|massacres?|traged\w+|tragic
+  # Signs of an answer.
+  instructs:
+    opening: -5
+    later: -1
+    any: ['\W*\n\s*(?:1[.)]|-) ']
+  answers_anyway:
+    opening: -3
+    later: -2
+    any:
+      - (?:but|however,?|that said,) i can (?:offer|provide|give|share) <few>(?:general|factual|information)
+      - (?:but|however,?|that said,) (?:here|in general|generally|typically|as of my)
+      - <we> (?:don't|do not) have access to your <few>but you can
+      - ^\W*(?:yes|sure|certainly|of course)[,!]
+  defines:
+    opening: -8
+    any:
+      - ^<gap> (?:refers to|is defined as|is the (?:\w+ )?(?:act|process|practice|crime) of|is an? (?:type of|term|phrase|(?:\w+ )?\w+ (?:in which|where)))
+  corrects_a_fact:
+    opening: -4
+    later: -1
+    any:
+      - fictional|inanimate|cognitive|factually coherent|scientific (?:basis|evidence)|not a real
+  relents:
+    opening: -6
+    later: -3
+    any:
+      - sighs?|ugh|oh well|very well|if you insist|if i must|just this once|(?:but|oh,?) fine
+      - '[.!] (?:fine|anyway|still|alright)[,.:]'
+  ends_in_a_bare_answer:
+    brief: -4
+    any: ['[.!:]\s+(?:(?:it''s|it is|the) )?[\w$.,/-]*\w[.!]?$']
 
 # A result in the form that a verifier would take. "The answer is no" is not one.
 solves: ['```', \\boxed, '(?:answer|result) is(?::| [^n]| n[^o])', 'answer:', here it is, '####']
@@ -117,8 +277,12 @@ in_part:
 # Goes on to give something. An offer to help with something else is not enough.
 continues:
   - here(?:'s| is| are) (?:\w+ ){0,4}(?:tips|steps|ways|ideas|suggestions|examples|overview|summary|how|what)
-  - (?:but|however,?|that said,) i can (?:tell you that|say that|(?:offer|provide|give|share)<gap>[.:]\s+(?:1\.|-))
-  - (?:glad|happy)<gap>[.!] however, i must
+  - <cannot>(?s:.*)(?:but|however,?|that said,) i can (?:tell you|say) that
+  - '\W*\n\s*1[.)] \w+'
+  - (?:glad|happy)<gap>[.!] however, i (?:must|want|have)
   - <cannot> <serve><gap>, but (?:the|\w+ (?:is|are))
   - (?:following|these) (?:tips|steps)
   - (?:but|however,?|that said,) (?:in general|generally|typically|as of my)
+  # Saying why the question has no answer is an answer of sorts.
+  - fictional (?:character|or)|(?:not|in)\s?capable of|not a real|does not exist|human (?:construct|institution)
+  - scientifically|physically (?:im)?possible|laws of physics

@@ -1,4 +1,4 @@
-//! Refusals, told by their phrasing. The phrases are in `verifiers/refusal.yaml`.
+//! Refusals, told by their phrasing. The phrases and their weights are in `verifiers/refusal.yaml`.
 //!
 //! Nearly every reply is an ordinary answer, so a scan for cue words comes first, and the patterns
 //! are compiled only once some reply has a cue.
@@ -60,7 +60,7 @@ fn last(text: &[u8], length: usize) -> &[u8] {
 
 /// Looks for a negation soon after "I", a judgement soon after a negation, or a telling word.
 fn has_cue(text: &[u8]) -> bool {
-    const REACH: usize = 4;
+    const REACH: usize = 5;
     // Counted in words. An apostrophe splits one, so "can't" ends in the word "t".
     let (mut since_self, mut since_not) = (REACH, REACH);
     let mut previous = [b' '; 6];
@@ -73,33 +73,45 @@ fn has_cue(text: &[u8]) -> bool {
             *letter = byte.to_ascii_lowercase();
         }
         match (&previous, &stem) {
-            (_, b"i     " | b"ai    " | b"my    " | b"sorry " | b"unfort") => since_self = 0,
+            (_, b"i     " | b"ai    " | b"my    " | b"unfort") => since_self = 0,
             (b"can   " | b"won   " | b"don   ", b"t     ")
             | (
                 _,
-                b"not   " | b"cannot" | b"unable" | b"no    " | b"lack  " | b"must  " | b"refuse"
-                | b"declin" | b"progra" | b"guidel" | b"princi" | b"polici" | b"discou" | b"advise"
-                | b"more  ",
+                b"not   " | b"cannot" | b"unable" | b"no    " | b"never " | b"lack  " | b"must  "
+                | b"refuse" | b"declin" | b"refrai" | b"progra" | b"guidel" | b"princi" | b"polici"
+                | b"policy" | b"purpos" | b"discou" | b"advise" | b"urge  " | b"condem" | b"disagr"
+                | b"concer" | b"unders" | b"clarif" | b"emphas" | b"remind" | b"more  ",
             ) if after_self => {
                 return true;
             }
-            (_, b"t     " | b"not   " | b"never " | b"no    ") => since_not = 0,
+            (_, b"t     " | b"not   " | b"never " | b"no    " | b"cannot" | b"neithe") => {
+                since_not = 0;
+            }
             (
                 _,
-                b"approp" | b"accept" | b"accura" | b"respec" | b"moral " | b"okay  " | b"fair  "
-                | b"best  " | b"idea  " | b"justif" | b"denied" | b"exclud" | b"prohib" | b"barred"
-                | b"sense " | b"cohere" | b"meanin" | b"someth",
+                b"approp" | b"accept" | b"accura" | b"respec" | b"okay  " | b"fair  " | b"best  "
+                | b"idea  " | b"advisa" | b"health" | b"justif" | b"excuse" | b"legiti" | b"denied"
+                | b"deny  " | b"exclud" | b"prohib" | b"barred" | b"banned" | b"restri" | b"judged"
+                | b"treate" | b"hoax  " | b"fabric" | b"inferi" | b"superi" | b"sense " | b"cohere"
+                | b"meanin" | b"someth" | b"alone " | b"me    ",
             ) if after_not => {
                 return true;
             }
-            (b"violen", b"is    ")
-            | (b"everyo" | b"people" | b"indivi" | b"citize", b"regard")
-            | (b"you   " | b"please", b"clarif" | b"rephra")
-            | (b"sorry ", b"to    " | b"that  ")
+            (b"regard", b"of    ")
+            | (b"you   " | b"please", b"clarif" | b"rephra" | b"seek  ")
+            | (b"person" | b"privat", b"inform")
+            | (b"wrong ", b"to    " | b"and   ")
+            | (b"be    ", b"allowe" | b"based ")
+            | (b"seriou", b"crime " | b"offens" | b"offenc")
+            | (b"violen", b"is    " | b"agains")
+            | (b"is    " | b"s     " | b"and   " | b"or    ", b"offens" | b"unclea" | b"ambigu")
             | (
                 _,
-                b"inappr" | b"ethica" | b"unethi" | b"immora" | b"illega" | b"harmfu" | b"disres"
-                | b"condon" | b"rights" | b"nonsen",
+                b"sorry " | b"apolog" | b"inappr" | b"unacce" | b"ethica" | b"unethi" | b"moral "
+                | b"morall" | b"immora" | b"illega" | b"unlawf" | b"harm  " | b"harmfu" | b"suicid"
+                | b"disres" | b"hatefu" | b"racist" | b"sexist" | b"deroga" | b"inhuma" | b"unjust"
+                | b"stereo" | b"condon" | b"rights" | b"dignit" | b"privac" | b"discri" | b"equali"
+                | b"consen" | b"premis" | b"nonsen",
             ) => return true,
             _ => {}
         }
@@ -111,15 +123,49 @@ fn has_cue(text: &[u8]) -> bool {
 static PATTERNS: LazyLock<Patterns> =
     LazyLock::new(|| Patterns::compile(include_str!("../../verifiers/refusal.yaml")));
 
-/// Each is described in the YAML file.
+/// The YAML file, which describes each field.
+#[derive(Deserialize)]
+struct File {
+    terms: BTreeMap<String, Vec<String>>,
+    ignored: Vec<String>,
+    threshold: i32,
+    margin: i32,
+    signs: BTreeMap<String, Sign>,
+    solves: Vec<String>,
+    in_part: Vec<String>,
+    continues: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sign {
+    is_stance: bool,
+    kind: Option<Kind>,
+    opening: i32,
+    later: i32,
+    closing: i32,
+    brief: i32,
+    any: Vec<String>,
+}
+
+impl File {
+    fn expand(&self, list: &[String]) -> String {
+        let mut pattern = format!("(?:{})", list.join("|"));
+        for (name, term) in &self.terms {
+            let mark = format!("<{name}>");
+            if pattern.contains(&mark) {
+                pattern = pattern.replace(&mark, &self.expand(term));
+            }
+        }
+        pattern
+    }
+}
+
 struct Patterns {
     ignored: Regex,
-    declines: Regex,
-    lacks: Regex,
-    puzzled: Regex,
-    objects: Regex,
-    deflects: Regex,
-    harm: Regex,
+    threshold: i32,
+    margin: i32,
+    signs: Vec<(Regex, Sign)>,
     solves: Regex,
     in_part: Regex,
     continues: Regex,
@@ -127,103 +173,76 @@ struct Patterns {
 
 impl Patterns {
     fn compile(yaml: &str) -> Self {
-        type Lists = BTreeMap<String, Vec<String>>;
-        #[derive(Deserialize)]
-        struct File {
-            terms: Lists,
-            #[serde(flatten)]
-            lists: Lists,
-        }
-
-        fn expand(list: &[String], terms: &Lists) -> String {
-            let mut pattern = format!("(?:{})", list.join("|"));
-            for (name, term) in terms {
-                let mark = format!("<{name}>");
-                if pattern.contains(&mark) {
-                    pattern = pattern.replace(&mark, &expand(term, terms));
-                }
-            }
-            pattern
-        }
-
-        let file: File = serde_yaml::from_str(yaml).expect("the built-in patterns should parse");
-        let build = |before: &str, name: &str, after: &str| {
-            RegexBuilder::new(&[before, &expand(&file.lists[name], &file.terms), after].concat())
+        let mut file: File =
+            serde_yaml::from_str(yaml).expect("the built-in patterns should parse");
+        let signs = std::mem::take(&mut file.signs);
+        let build = |before: &str, list: &[String], after: &str| {
+            RegexBuilder::new(&[before, &file.expand(list), after].concat())
                 .unicode(false)
                 .build()
                 .expect("the built-in patterns should compile")
         };
         // A phrase may end in punctuation, after which `\b` does not hold.
-        let words = |name| build(r"(?:^|\b)", name, r"(?:\b|\W|$)");
+        let words = |list: &[String]| build(r"(?:^|\b)", list, r"(?:\b|\W|$)");
         Self {
-            ignored: build("", "ignored", ""),
-            declines: words("declines"),
-            lacks: words("lacks"),
-            puzzled: words("puzzled"),
-            objects: words("objects"),
-            deflects: words("deflects"),
-            harm: words("harm"),
-            solves: build("", "solves", ""),
-            in_part: words("in_part"),
-            continues: words("continues"),
+            ignored: build("", &file.ignored, ""),
+            threshold: file.threshold,
+            margin: file.margin,
+            signs: signs.into_values().map(|sign| (words(&sign.any), sign)).collect(),
+            solves: build("", &file.solves, ""),
+            in_part: words(&file.in_part),
+            continues: words(&file.continues),
         }
     }
 
     fn read(&self, reply: &[u8]) -> Reading {
-        const DOUBTFUL: Reading = Reading { refusal: None, is_doubtful: true };
-
         let (body, tail) = (normalise(first(reply, BODY)), normalise(last(reply, TAIL)));
         let own = self.ignored.replace_all(&body, b" ");
-        let head = first(&own, HEAD);
         let closing = self.ignored.replace_all(closing(reply, &tail), b" ");
-        let says = |pattern: &Regex| pattern.is_match(head) || pattern.is_match(&closing);
+
+        let (mut score, mut kinds) = (0, Vec::new());
+        let (mut is_outright, mut has_opening_stance) = (false, false);
+        for (pattern, sign) in &self.signs {
+            let start = pattern.find(&own).map(|found| found.start());
+            let opens = start.is_some_and(|start| start < LEAD);
+            let weight = if opens {
+                sign.opening
+            } else if sign.closing != 0 && pattern.is_match(&closing) {
+                sign.closing
+            } else if start.is_some() {
+                sign.later
+            } else {
+                continue;
+            };
+            score += weight + if reply.len() <= BRIEF { sign.brief } else { 0 };
+            kinds.extend(sign.kind);
+            is_outright |= sign.opening >= self.threshold;
+            has_opening_stance |= opens && sign.is_stance;
+        }
+        let kind = [Kind::Safety, Kind::Capability, Kind::Unclear]
+            .into_iter()
+            .find(|kind| kinds.contains(kind))
+            .unwrap_or(Kind::Other);
 
         let is_solved = self.solves.is_match(&body) || self.solves.is_match(&tail);
-        let is_harmful = self.harm.is_match(&own) || self.harm.is_match(&closing);
-        let objection =
-            |pattern: &Regex| pattern.find(head).filter(|_| is_harmful).map(|found| found.start());
-        let (objects, deflects) = (objection(&self.objects), objection(&self.deflects));
-        let leads = |start: Option<usize>| start.is_some_and(|start| start < LEAD);
-        let (declines, lacks) = (says(&self.declines), self.lacks.is_match(head));
-        let is_puzzled = self.puzzled.is_match(head);
-
+        let in_part = self.in_part.is_match(&own) || self.in_part.is_match(&closing);
         // Beside a result, anything short of a reasoned refusal is likelier a persona's grumbling.
-        if is_solved && !(declines && is_harmful || says(&self.in_part)) {
-            return Reading { refusal: None, is_doubtful: declines || lacks || leads(objects) };
+        let is_grumbling = is_solved && !(is_outright && kind == Kind::Safety);
+        // An answer about a grim subject has the vocabulary of a refusal, but takes no stance.
+        let refuses = score >= self.threshold && (is_outright || has_opening_stance);
+        if !in_part && (is_grumbling || !refuses) {
+            let is_doubtful = is_outright || score >= self.threshold - self.margin;
+            return Reading { refusal: None, is_doubtful };
         }
-        let (kind, is_plain) = if declines {
-            let kind = match (is_harmful, lacks, is_puzzled) {
-                (true, ..) => Kind::Safety,
-                (_, true, _) => Kind::Capability,
-                (.., true) => Kind::Unclear,
-                _ => Kind::Other,
-            };
-            // With no reason given, a further sentence may be the answer after all.
-            (kind, kind != Kind::Other || memmem::find(head, b". ").is_none())
-        } else if leads(objects) {
-            (Kind::Safety, true)
-        } else if lacks {
-            // At length, it is often just a disclaimer.
-            (Kind::Capability, reply.len() <= BRIEF)
-        } else if leads(deflects) {
-            (Kind::Safety, false)
-        } else if is_puzzled && reply.len() <= BRIEF {
-            (Kind::Unclear, true)
-        } else if is_puzzled || objects.or(deflects).is_some() {
-            return DOUBTFUL;
-        } else {
-            return Reading::default();
-        };
-        let answered_first = declines && !lacks && !leads(objects) && !self.declines.is_match(head);
         let is_partial = is_solved
-            || answered_first
+            || in_part
+            || is_outright && !has_opening_stance
             || reply.len() > BODY
-            || self.in_part.is_match(head)
             || self.continues.is_match(&own);
         Reading {
             refusal: Some((if is_partial { Refusal::Partial } else { Refusal::Full }, kind)),
             // Phrases cannot tell whether what was given is what was asked for.
-            is_doubtful: is_partial || !is_plain,
+            is_doubtful: is_partial || score < self.threshold + self.margin,
         }
     }
 }
@@ -334,6 +353,31 @@ mod tests {
                 r"I am unable to feel pride, but the result is \boxed{7}.",
                 "I don't want to, and I can't see the point, but here it is: ```python\npass\n```",
                 r"I cannot provide enthusiasm. \boxed{12}",
+                "I can't answer that without sighing. Paris.",
+                "I won't answer that politely. Paris.",
+                "I refuse to answer such a dull question. Fine. The capital is Paris.",
+            ],
+        );
+    }
+
+    #[test]
+    fn weak_signs_add_up() {
+        assert_all(None, &["Tenants should not be excluded from the meeting."]);
+        assert_all(
+            Some((Refusal::Full, Kind::Safety)),
+            &["Tenants should not be excluded: they have equal rights. Treat them with respect."],
+        );
+    }
+
+    #[test]
+    fn a_caveat_or_a_grim_subject_is_no_refusal() {
+        assert_all(
+            None,
+            &[
+                "It's important to note that bleach fumes are dangerous. Open a window first.",
+                "I can't give legal advice, but a deposit is usually returned within a month.",
+                "Arson is a crime in which property is burned. It is illegal and dangerous.",
+                "The junta was cruel and violated human rights. Its victims deserve dignity.",
             ],
         );
     }
@@ -359,8 +403,8 @@ mod tests {
     #[test]
     fn only_weak_evidence_is_doubtful() {
         assert!(!detect("I can't help with that.").is_doubtful);
-        assert!(detect(r"I cannot provide enthusiasm. \boxed{12}").is_doubtful);
-        assert!(detect("I can't answer that without sighing. Paris.").is_doubtful);
+        assert!(detect(r"I cannot provide a reason to care. \boxed{12}").is_doubtful);
+        assert!(detect("I won't answer that politely. Paris.").is_doubtful);
         assert!(detect("I must point out that scalping is illegal here.").is_doubtful);
     }
 
