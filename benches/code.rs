@@ -6,14 +6,13 @@
 
 mod support;
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use support::{Measured, Options, measure, peer, text_columns, verify};
+use support::{Measured, Options, measure, peer, rows, text_columns, verify};
 
 const BACKENDS: [&str; 2] = ["docker", "bubblewrap"];
 const REFERENCES: [(&str, &str); 3] = [
@@ -45,17 +44,6 @@ fn main() {
     if !options.has("--survey") {
         speed(&rows(&options.folder.join(REFERENCES[0].0)));
     }
-}
-
-fn rows(file: &Path) -> Vec<Value> {
-    let mut text = String::new();
-    if file.extension().unwrap() == "gz" {
-        flate2::read::GzDecoder::new(File::open(file).unwrap()).read_to_string(&mut text).unwrap();
-    } else {
-        text = fs::read_to_string(file).unwrap();
-    }
-    serde_json::from_str(&text)
-        .unwrap_or_else(|_| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
 }
 
 /// `solution` is the field of an original file that holds its reference solution.

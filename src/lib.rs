@@ -6,21 +6,23 @@
 
 mod answer;
 pub mod cli;
+mod compat;
 mod config;
 mod dataset;
 mod digest;
 mod error;
 mod halt;
 mod hook;
-#[cfg(feature = "local")]
 mod hub;
 mod model;
 mod net;
 mod pipeline;
 mod pool;
+mod prompts;
 mod report;
 mod sample;
 mod sandbox;
+mod schema;
 mod select;
 mod stats;
 mod store;

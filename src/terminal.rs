@@ -4,15 +4,19 @@
 //! before they can drive the terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::{LazyLock, OnceLock};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use tracing::{Event, Level, Subscriber, field::Field};
-use tracing_subscriber::filter::Targets;
+use serde::Deserialize;
+use tracing::{Event, Metadata, Subscriber, field::Field};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static LEVEL: OnceLock<Level> = OnceLock::new();
+static LOG_FILE: OnceLock<std::fs::File> = OnceLock::new();
 
 /// Writes a command's result to stdout. A closed pipe is not an error.
 pub fn data(text: &str) -> io::Result<()> {
@@ -48,29 +52,80 @@ pub fn bar(length: u64, template: &str) -> Option<ProgressBar> {
     Some(BARS.add(ProgressBar::new(length).with_style(style.progress_chars("=> "))))
 }
 
-/// Sends this crate's `tracing` events to stderr: from `info`, or from `debug` with `-v`.
-pub fn start_logging(verbosity: u8) {
-    let level = match verbosity {
-        0 => Level::INFO,
-        1 => Level::DEBUG,
-        _ => Level::TRACE,
-    };
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    tracing_subscriber::registry().with(ours).with(Log).init();
+/// The least that an event must matter to be shown.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Level(pub tracing::Level);
+
+impl FromStr for Level {
+    type Err = &'static str;
+
+    /// By Python's names too.
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let name = name.to_lowercase().replace("warning", "warn").replace("critical", "error");
+        name.parse()
+            .map(Self)
+            .map_err(|_| "the levels are `error`, `warning`, `info`, `debug` and `trace`")
+    }
+}
+
+impl TryFrom<String> for Level {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        name.parse()
+    }
+}
+
+/// Sends this crate's `tracing` events to stderr, from `info` unless [`log_from`] says otherwise.
+pub fn start_logging() {
+    tracing_subscriber::registry().with(Log).init();
+}
+
+/// Only the first call counts.
+pub fn log_from(level: Level) {
+    LEVEL.get_or_init(|| level);
+    tracing::callsite::rebuild_interest_cache();
+}
+
+/// Adds every event to a file as well. Only the first call counts.
+pub fn log_to(path: &Path) -> io::Result<()> {
+    if LOG_FILE.get().is_none() {
+        fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+        let _ =
+            LOG_FILE.set(fs_err::OpenOptions::new().create(true).append(true).open(path)?.into());
+        tracing::callsite::rebuild_interest_cache();
+    }
+    Ok(())
+}
+
+fn is_shown(metadata: &Metadata) -> bool {
+    *metadata.level() <= LEVEL.get().map_or(tracing::Level::INFO, |level| level.0)
 }
 
 struct Log;
 
 impl<S: Subscriber> Layer<S> for Log {
+    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
+        metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+            && (is_shown(metadata) || LOG_FILE.get().is_some())
+    }
+
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let prefix = match *event.metadata().level() {
-            Level::ERROR => "error: ",
-            Level::WARN => "warning: ",
-            Level::INFO => "",
+            tracing::Level::ERROR => "error: ",
+            tracing::Level::WARN => "warning: ",
+            tracing::Level::INFO => "",
             _ => "debug: ",
         };
         event.record(&mut |_: &Field, text: &dyn std::fmt::Debug| {
-            message(&format!("{prefix}{text:?}"));
+            let line = format!("{prefix}{text:?}");
+            if is_shown(event.metadata()) {
+                message(&line);
+            }
+            if let Some(mut file) = LOG_FILE.get() {
+                let _ = file.write_all((inert(&line) + "\n").as_bytes());
+            }
         });
     }
 }

@@ -2,13 +2,15 @@
 
 #![allow(dead_code, reason = "no benchmark uses all of it")]
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use arrow::array::{Array, AsArray};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::Value;
 use tempfile::TempDir;
 use wait4::Wait4;
 
@@ -107,4 +109,16 @@ pub fn ratios(pairs: impl Iterator<Item = [f64; 2]>) -> ([f64; 2], [f64; 3]) {
     pairs.sort_by(|a, b| ratio(*a).total_cmp(&ratio(*b)));
     let middle = pairs.len() / 2;
     (pairs[middle], [0, middle, pairs.len() - 1].map(|at| ratio(pairs[at])))
+}
+
+/// The rows of a JSON or JSON Lines file, which may be gzipped.
+pub fn rows(file: &Path) -> Vec<Value> {
+    let mut text = String::new();
+    if file.extension().unwrap() == "gz" {
+        flate2::read::GzDecoder::new(File::open(file).unwrap()).read_to_string(&mut text).unwrap();
+    } else {
+        text = fs::read_to_string(file).unwrap();
+    }
+    serde_json::from_str(&text)
+        .unwrap_or_else(|_| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
 }

@@ -1,18 +1,22 @@
 //! `generate`: a dataset through every stage.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::flags::{SamplingArgs, StepArgs};
 use super::preflight;
-use super::step::{Sampling, SamplingArgs, Step, StepArgs};
-use crate::config::{self, Generation, Trust};
+use super::step::{Spending, Step};
+use crate::compat::Converted;
+use crate::config::{self, Experiment, Generation};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
+use crate::pool::Problem;
 use crate::sample::Order;
-use crate::store::{self, Command, Existing, Manifest, Results, Run};
+use crate::store::{self, Command, Existing, Manifest, Results, Run, Staging};
 
 const DEFAULT_OUTPUT: &str = "results.parquet";
 
@@ -21,7 +25,7 @@ const DEFAULT_OUTPUT: &str = "results.parquet";
     after_help = "Example:\n  bestofn generate --dataset problems.jsonl --model gpt-6-luna -n 8 -o run.parquet"
 )]
 pub struct Args {
-    /// The problems: a JSON Lines, JSON, CSV, TSV or Parquet file, a folder, or a glob
+    /// The problems: a JSON Lines, JSON, CSV, TSV or Parquet file, a folder, a glob, a Hub name, or `nemotron`
     #[arg(long, value_name = "SOURCE")]
     dataset: Option<PathBuf>,
     /// Samples per problem [default: 4]
@@ -36,6 +40,12 @@ pub struct Args {
     /// Show the first prompt, the number of calls and the range of the cost, and stop
     #[arg(long)]
     dry_run: bool,
+    /// Go on from this run, or this results file of the Python tool, in the output file
+    #[arg(long, value_name = "FILE")]
+    resume_from_checkpoint: Option<PathBuf>,
+    /// The Python tool's. Datasets are always streamed.
+    #[arg(long = "streaming", alias = "no-streaming", hide = true)]
+    _streaming: bool,
     #[command(flatten)]
     step: StepArgs,
     #[command(flatten)]
@@ -49,24 +59,37 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     flags.generation.n = args.n;
     flags.dataset = config::Dataset { source: args.dataset, ..args.slice };
     let mut experiment = args.step.experiment(flags)?;
-    let output = experiment.output.path.get_or_insert_with(|| DEFAULT_OUTPUT.into()).clone();
-    let dataset = experiment.dataset.resolve()?;
-    let generator = experiment.generation.resolve(Trust::User)?;
-    let sampling = Sampling {
-        order: Order::Fill { n: generator.n },
-        budget: experiment.budget(&generator)?,
-        generator,
-    };
+    let checkpoint = args.resume_from_checkpoint.or(experiment.output.resume_from.take());
+    let output = experiment
+        .output
+        .path
+        .get_or_insert_with(|| checkpoint.clone().unwrap_or_else(|| DEFAULT_OUTPUT.into()))
+        .clone();
+    let (spending, sampling) = Spending::with_sampling(&mut experiment, |n| Order::Fill { n })?;
     if !args.dry_run {
-        preflight::require_key(&sampling)?;
+        spending.require_keys(Some(&sampling))?;
     }
+    if args.step.existing() == Existing::Continue {
+        pin_revision(&mut experiment.dataset, &output);
+    }
+    let dataset = experiment.dataset.resolve()?;
     preflight::keep_apart(&dataset.source, &output)?;
-    let staging = dataset.stage(Purpose::Sample)?;
+    let staging;
+    (staging, experiment.dataset.revision) = dataset.stage(Purpose::Sample)?;
     let record = store::Step::new(Command::Generate, experiment.record());
+    let converted =
+        checkpoint.as_deref().map(|path| convert(path, &staging)).transpose()?.flatten();
 
     if args.dry_run {
-        let continues = output.exists() && args.step.existing() == Existing::Continue;
-        let stored = continues.then(|| Results::open(&output)).transpose()?;
+        let continued = Some(&*output)
+            .filter(|output| output.exists() && args.step.existing() == Existing::Continue);
+        let stored = converted
+            .as_ref()
+            .map(Converted::path)
+            .or(continued)
+            .or(checkpoint.as_deref())
+            .map(Results::open)
+            .transpose()?;
         let index =
             stored.as_ref().map_or(Ok(0), |stored| place(&stored.manifest, &record, &output))?;
         let source = Source::dataset(staging, stored, index, false)?;
@@ -76,7 +99,10 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
             &output,
         );
     }
-    let run = Run::open(&output, args.step.existing())?;
+    let run = match &checkpoint {
+        Some(checkpoint) => args.step.open_from(checkpoint, Some(&output), converted.as_ref())?,
+        None => Run::open(&output, args.step.existing())?,
+    };
     let index = place(run.manifest(), &record, &output)?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
     let plan = preflight::plan(&source, index, &sampling, &experiment)?;
@@ -85,7 +111,7 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     if plan.calls > 0 && regen.map_or(Ok(0), |(regen, _)| run.unused_replies(regen))? > 0 {
         return Err(preflight::unfinished_regen("paid replies waiting").into());
     }
-    preflight::confirm(&plan, &sampling, args.sampling.yes)?;
+    preflight::confirm(&plan, &spending, args.sampling.yes)?;
     Step {
         run,
         index,
@@ -93,9 +119,38 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         experiment,
         source,
         sampling: Some((sampling, plan)),
+        spending,
         json: args.step.json,
     }
     .carry_out()
+}
+
+/// A run goes on with the commit of a Hub dataset that it began with.
+fn pin_revision(dataset: &mut config::Dataset, output: &Path) {
+    let earlier = Results::open(output).ok().and_then(|run| {
+        Experiment::stored(&run.manifest.latest(Command::Generate)?.1.settings).ok()
+    });
+    if let Some(earlier) = earlier
+        .filter(|earlier| dataset.revision.is_none() && earlier.dataset.source == dataset.source)
+    {
+        dataset.revision = earlier.dataset.revision;
+    }
+}
+
+/// The Python tool gave problems ids of its own, so they are told by their prompts.
+fn convert(path: &Path, staging: &Staging) -> Result<Option<Converted>> {
+    if Results::recognises(path) {
+        return Ok(None);
+    }
+    let prompt = |problem: &Problem| problem.question.text().map(|text| text.trim().to_owned());
+    let problems =
+        staging.problems().map(|problem| problem.map(|problem| (prompt(&problem), problem)));
+    let problems: HashMap<_, _> = problems.collect::<Result<_>>()?;
+    Converted::of(path, |problem| {
+        if let Some(ours) = problems.get(&prompt(problem)) {
+            problem.clone_from(ours);
+        }
+    })
 }
 
 /// A run has one `generate` step, which every later `generate` continues.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::compat::Converted;
 use crate::report::Report;
 use crate::store::{self, Results};
 use crate::terminal;
@@ -22,8 +23,10 @@ pub fn run(args: &Args) -> Result<()> {
     if !args.results.exists() && store::journal_path(&args.results).exists() {
         return Err(store::no_checkpoint(&args.results).into());
     }
-    let results = Results::open(&args.results)?;
-    let report = Report::of(&results)?.minding_journal(&results);
+    let converted = Converted::of(&args.results, |_| {})?;
+    let results = Results::open(converted.as_ref().map_or(&args.results, Converted::path))?;
+    let mut report = Report::of(&results)?.minding_journal(&results);
+    report.name = args.results.display().to_string();
     if args.json && report.is_in_progress() {
         tracing::info!("This run is in progress, or was killed. This is its last checkpoint.");
     }

@@ -1,5 +1,6 @@
 //! The command line. Each command resolves its arguments, calls the pipeline, and prints.
 
+mod flags;
 mod generate;
 mod inspect;
 mod preflight;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ArgAction, Parser, Subcommand};
 
+use crate::config::Logging;
 use crate::error::{Diagnostic, Exit};
 use crate::model::Provider;
 use crate::terminal;
@@ -28,6 +30,8 @@ struct Cli {
     /// Log each failed attempt; twice, each request too
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Output")]
     verbose: u8,
+    #[command(flatten)]
+    logging: Logging,
 }
 
 #[derive(Subcommand)]
@@ -64,8 +68,15 @@ enum Sampling {
 #[must_use]
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    terminal::start_logging(cli.verbose);
-    let Err(error) = run(cli.command) else { return Exit::Done.into() };
+    terminal::start_logging();
+    match cli.verbose {
+        0 => {}
+        1 => terminal::log_from(terminal::Level(tracing::Level::DEBUG)),
+        _ => terminal::log_from(terminal::Level(tracing::Level::TRACE)),
+    }
+    let Err(error) = cli.logging.apply().map_err(Into::into).and_then(|()| run(cli.command)) else {
+        return Exit::Done.into();
+    };
     let diagnostic = error.downcast_ref::<Diagnostic>();
     let exit = diagnostic.map_or(Exit::Failed, |diagnostic| diagnostic.exit);
     let label =

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::step::Sampling;
+use super::step::{Sampling, Spending};
 use crate::config::Experiment;
 use crate::error::Diagnostic;
 use crate::pipeline::{Plan, Source};
@@ -16,10 +16,6 @@ use crate::words::count;
 
 /// With more calls to a priced model than this, and no budget, the user is asked first.
 const LARGE_RUN: u64 = 100_000;
-
-pub fn require_key(sampling: &Sampling) -> Result<(), Diagnostic> {
-    sampling.generator.missing_key.clone().map_or(Ok(()), Err)
-}
 
 pub fn keep_apart(input: &Path, output: &Path) -> Result<(), Diagnostic> {
     let (Ok(input), Ok(folder)) = (input.canonicalize(), std::path::absolute(output)) else {
@@ -53,15 +49,19 @@ pub fn plan(
         source,
         (order, step),
         &generator.prompter,
-        &generator.model,
+        &generator.connection.model,
         experiment.verifier(),
     )?;
-    if generator.model.sampling.temperature == Some(0.0) && generator.n > 1 && plan.calls > 0 {
+    if generator.connection.model.sampling.temperature == Some(0.0)
+        && generator.n > 1
+        && plan.calls > 0
+    {
         tracing::warn!(
             "at temperature 0 the samples of a problem are nearly all the same; raise `--temperature`, or use `-N 1`"
         );
     }
-    for (split, _) in plan.splits.iter().filter(|(_, can_pass)| !**can_pass) {
+    let falls_back = experiment.verification.judge_fallback == Some(true);
+    for (split, _) in plan.splits.iter().filter(|(_, can_pass)| !**can_pass && !falls_back) {
         let place = if split == ProblemKey::DEFAULT_SPLIT {
             "the dataset".into()
         } else {
@@ -74,10 +74,10 @@ pub fn plan(
     Ok(plan)
 }
 
-pub fn confirm(plan: &Plan, sampling: &Sampling, yes: bool) -> Result<(), Diagnostic> {
+pub fn confirm(plan: &Plan, spending: &Spending, yes: bool) -> Result<(), Diagnostic> {
     let is_priced =
         plan.most_usd.or(plan.least_usd).is_some_and(|usd| usd > crate::pool::Usd::ZERO);
-    if yes || !is_priced || sampling.budget.is_some() || plan.calls <= LARGE_RUN {
+    if yes || !is_priced || spending.budget.is_some() || plan.calls <= LARGE_RUN {
         return Ok(());
     }
     let warning = format!(
@@ -98,9 +98,16 @@ pub fn describe(plan: &Plan, sampling: &Sampling, run: &Path) -> Result<()> {
         writeln!(text, "[{}]\n{}\n", message.role, message.content)?;
     }
     let (calls, problems) = (count(plan.calls, "call"), count(plan.problems, "problem"));
-    write!(text, "{calls} to `{}` for {problems}.", sampling.generator.model.model)?;
+    write!(text, "{calls} to `{}` for {problems}.", sampling.generator.connection.model.model)?;
     if plan.calls > 0 {
         write!(text, "\nCost: {}.", cost(plan))?;
+    }
+    if plan.has_tool_loops {
+        write!(
+            text,
+            "\nThat counts first turns: with tools, a candidate may take {}.",
+            sampling.generator.prompter.max_turns
+        )?;
     }
     if journal_path(run).exists() {
         write!(text, "\nSome of them may be in `{}` already.", journal_path(run).display())?;

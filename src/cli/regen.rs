@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::flags::{SamplingArgs, StepArgs};
 use super::preflight;
-use super::step::{Sampling, SamplingArgs, Step, StepArgs};
-use crate::config::{self, Experiment, Generation, Trust};
+use super::step::{Spending, Step};
+use crate::compat::Converted;
+use crate::config::{self, Experiment, Generation};
 use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
@@ -53,17 +55,16 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     flags.generation.n = args.num_candidates;
     let given = args.step.experiment(flags)?;
     let output = args.step.output.path.as_deref();
+    let converted = Converted::of(&args.results, |_| {})?;
     let run = (!args.dry_run)
-        .then(|| Run::open_from(&args.results, output, args.step.existing()))
+        .then(|| args.step.open_from(&args.results, output, converted.as_ref()))
         .transpose()?;
-    let stored =
-        run.as_ref().map_or_else(|| Ok(Some(Results::open(&args.results)?)), Run::stored)?;
+    let input = converted.as_ref().map_or(&*args.results, Converted::path);
+    let stored = run.as_ref().map_or_else(|| Ok(Some(Results::open(input)?)), Run::stored)?;
     let stored = stored.ok_or_else(|| store::no_checkpoint(&args.results))?;
     let manifest = run.as_ref().map_or(&stored.manifest, Run::manifest);
 
-    let trust = if given.generation.base_url.is_some() { Trust::User } else { Trust::File };
-    let mut experiment = given.over(inherited(manifest)?);
-    let generator = experiment.generation.resolve(trust)?;
+    let mut experiment = given.over(Experiment::sampling_of(manifest)?);
     let Args { failed_only, unsolved, errors_only, num_candidates: n, .. } = *args;
     let replace = Replace {
         splits: config::split_names(args.split.as_deref()),
@@ -72,22 +73,22 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
         errors_only,
         n,
     };
+    let (spending, sampling) =
+        Spending::with_sampling(&mut experiment, |_| Order::Replace(replace.clone()))?;
     check_splits(&stored, &replace.splits)?;
     let mut record = store::Step::new(Command::Regen, experiment.record());
     record.settings["regen"] = serde_json::to_value(&replace)?;
     let index = place(manifest, &record, run.as_ref())?;
 
-    let order = Order::Replace(replace);
-    let source = Source::run(Some(stored), index, Some(order.clone()));
-    let sampling = Sampling { order, budget: experiment.budget(&generator)?, generator };
+    let source = Source::run(Some(stored), index, Some(sampling.order.clone()));
     let plan = preflight::plan(&source, index, &sampling, &experiment)?;
     let Some(run) = run else { return preflight::describe(&plan, &sampling, &args.results) };
     if plan.calls == 0 {
         tracing::info!("No row is left to sample again.");
     } else {
-        preflight::require_key(&sampling)?;
+        spending.require_keys(Some(&sampling))?;
     }
-    preflight::confirm(&plan, &sampling, args.sampling.yes)?;
+    preflight::confirm(&plan, &spending, args.sampling.yes)?;
     Step {
         run,
         index,
@@ -95,6 +96,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
         experiment,
         source,
         sampling: Some((sampling, plan)),
+        spending,
         json: args.step.json,
     }
     .carry_out()
@@ -112,15 +114,6 @@ impl Args {
             error
         })
     }
-}
-
-/// What `regen` takes from the run. The file may be a stranger's, so it cannot choose which
-/// variable is sent as a key.
-fn inherited(manifest: &Manifest) -> Result<Experiment, Diagnostic> {
-    let sampled = manifest.latest(Command::Generate).or(manifest.latest(Command::Regen));
-    let sampled = sampled.map(|(_, step)| Experiment::stored(&step.settings)).transpose()?;
-    let generation = Generation { api_key_env: None, ..sampled.unwrap_or_default().generation };
-    Ok(Experiment { generation, ..Experiment::checking_of(manifest)? })
 }
 
 fn check_splits(stored: &Results, wanted: &[String]) -> Result<()> {

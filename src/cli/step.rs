@@ -1,6 +1,6 @@
-//! What the commands that change a run share: their flags, and carrying a step out.
+//! Carrying a step out: what every command that changes a run ends in.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,91 +10,55 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::progress::Display;
 use super::{inspect, signals};
-use crate::config::{self, Experiment, Generation, Generator};
+use crate::config::{Connection, Experiment, Generator};
 use crate::error::{Diagnostic, Exit};
 use crate::halt::Halt;
-use crate::model::{Backend, Caller, Ledger, Provider};
+use crate::model::{Backend, Caller, Ledger};
 use crate::pipeline::{Driver, Plan, Source, Stages};
 use crate::pool::Usd;
 use crate::report::Report;
 use crate::sample::{Order, Sampler};
-use crate::store::{self, Existing, Results, Run, State};
+use crate::store::{self, Results, Run, State};
 use crate::verify::Checkers;
 use crate::words::grouped;
-
-#[derive(clap::Args)]
-pub struct StepArgs {
-    /// An experiment file; a flag beats its key
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    #[command(flatten)]
-    verification: config::Verification,
-    #[command(flatten)]
-    selection: config::Selection,
-    #[command(flatten)]
-    sandbox: config::Sandbox,
-    #[command(flatten)]
-    pub output: config::Output,
-    /// Start over, and move what is at the output path to a backup
-    #[arg(long)]
-    overwrite: bool,
-    /// Print the report as JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct SamplingArgs {
-    #[command(flatten)]
-    generation: Generation,
-    #[command(flatten)]
-    budget: config::Budget,
-    /// Go ahead with a very large run without asking
-    #[arg(short, long, help_heading = "Spending")]
-    pub yes: bool,
-}
-
-impl StepArgs {
-    /// The experiment file under these flags and the command's own.
-    pub fn experiment(&self, own: Experiment) -> Result<Experiment, Diagnostic> {
-        let (verification, selection) = (self.verification.clone(), self.selection.clone());
-        let flags = Experiment {
-            verification,
-            selection,
-            sandbox: self.sandbox.clone(),
-            output: self.output.clone(),
-            ..own
-        };
-        Ok(flags.over(Experiment::load(self.config.as_deref())?))
-    }
-
-    pub fn existing(&self) -> Existing {
-        if self.overwrite { Existing::StartOver } else { Existing::Continue }
-    }
-}
-
-impl SamplingArgs {
-    /// `fixed` is the provider that the command names, as in `claude generate`.
-    pub fn flags(&self, fixed: Option<Provider>) -> Result<Experiment, Diagnostic> {
-        let mut generation = self.generation.clone();
-        if let Some((fixed, flag)) =
-            fixed.zip(generation.provider).filter(|(fixed, flag)| fixed != flag)
-        {
-            return Err(Diagnostic::bad_input(format!(
-                "`--provider {flag}` contradicts `bestofn {fixed}`"
-            )));
-        }
-        generation.provider = fixed.or(generation.provider);
-        generation.read_files(None)?;
-        Ok(Experiment { generation, budget: self.budget.clone(), ..Experiment::default() })
-    }
-}
 
 /// What a step buys.
 pub struct Sampling {
     pub generator: Generator,
     pub order: Order,
+}
+
+/// The models that a step calls besides the generator, and the cap on all of them.
+pub struct Spending {
+    pub judge: Option<Connection>,
     pub budget: Option<Usd>,
+}
+
+impl Spending {
+    /// Resolves the models of a step that samples. `order` is given the number of samples.
+    pub fn with_sampling(
+        experiment: &mut Experiment,
+        order: impl FnOnce(u32) -> Order,
+    ) -> Result<(Self, Sampling), Diagnostic> {
+        let (judge, generator) = (experiment.judge()?, experiment.generator()?);
+        let budget = experiment
+            .budget([&generator.connection].into_iter().chain(&generator.mock).chain(&judge))?;
+        Ok((Self { judge, budget }, Sampling { order: order(generator.n), generator }))
+    }
+
+    pub fn without_sampling(experiment: &mut Experiment) -> Result<Self, Diagnostic> {
+        let judge = experiment.judge()?;
+        Ok(Self { budget: experiment.budget(&judge)?, judge })
+    }
+
+    pub fn require_keys(&self, sampling: Option<&Sampling>) -> Result<(), Diagnostic> {
+        let own = sampling
+            .into_iter()
+            .flat_map(|it| [&it.generator.connection].into_iter().chain(&it.generator.mock));
+        own.chain(&self.judge)
+            .find_map(|connection| connection.missing_key.clone())
+            .map_or(Ok(()), Err)
+    }
 }
 
 /// A step that is ready to begin.
@@ -107,6 +71,7 @@ pub struct Step {
     pub source: Source,
     /// With what it will buy, if the step samples.
     pub sampling: Option<(Sampling, Plan)>,
+    pub spending: Spending,
     pub json: bool,
 }
 
@@ -130,34 +95,43 @@ impl Step {
         checkers: Arc<Checkers>,
         checking: DropGuard,
     ) -> Result<()> {
-        let Self { mut run, index, record, experiment, source, sampling, json } = self;
+        let Self { mut run, index, record, experiment, source, sampling, spending, json } = self;
         let (sampling, plan) = sampling.unzip();
         let work = plan.as_ref().map_or(source.len(), |plan| plan.problems);
         runtime.block_on(checkers.require(plan.iter().flat_map(|plan| &plan.languages)))?;
-        let backend = sampling
-            .as_ref()
-            .map(|sampling| runtime.block_on(Backend::connect(&sampling.generator.model)));
-        let backend = backend.transpose()?;
-        let halt = Halt::default();
+        let connect = |connection: Option<Connection>| -> Result<_> {
+            let Some(Connection { model, .. }) = connection else { return Ok(None) };
+            Ok(Some((runtime.block_on(Backend::connect(&model))?, model)))
+        };
+        let (generator, mock, prompts) = match sampling {
+            Some(Sampling { generator: Generator { connection, mock, prompter, .. }, order }) => {
+                (connect(Some(connection))?, connect(mock)?, Some((prompter, order)))
+            }
+            None => (None, None, None),
+        };
+        let (judge, halt) = (connect(spending.judge)?, Halt::default());
         signals::watch(runtime, halt.clone())?;
         run.begin(index as usize, record, source.problems)?;
 
         let earlier = run.manifest().steps[index as usize].usage;
-        let budget = sampling.as_ref().and_then(|sampling| sampling.budget);
-        let model = sampling.as_ref().map(|sampling| &sampling.generator.model);
-        let ledger = Arc::new(Ledger::new(Arc::clone(run.journal()), halt, budget, earlier, model));
-        let sampler =
-            sampling.zip(backend).map(|(Sampling { generator, order, .. }, backend)| Sampler {
-                caller: Caller::new(backend, generator.model, Arc::clone(&ledger)),
-                prompter: generator.prompter,
-                order,
-            });
-        let mut display = Display::new(work, sampler.is_some().then_some(&ledger.traffic));
+        let model = generator.as_ref().or(judge.as_ref()).map(|(_, model)| model);
+        let ledger =
+            Arc::new(Ledger::new(Arc::clone(run.journal()), halt, spending.budget, earlier, model));
+        let mut display = Display::new(work, model.map(|_| &ledger.traffic));
+        let [generator, mock, judge] = [generator, mock, judge]
+            .map(|it| it.map(|(backend, model)| Caller::new(backend, model, Arc::clone(&ledger))));
+        let sampler = generator.zip(prompts).map(|(caller, (prompter, order))| Sampler {
+            caller,
+            mock,
+            prompter,
+            order,
+        });
         let selectors = experiment.selectors();
         let stages = Arc::new(Stages {
             step: index,
             sampler,
             checkers,
+            judge,
             selectors,
             ledger: Arc::clone(&ledger),
         });

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::flags::StepArgs;
 use super::preflight;
-use super::step::{Step, StepArgs};
+use super::step::{Spending, Step};
+use crate::compat::Converted;
 use crate::config::{self, Experiment};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
@@ -29,24 +31,32 @@ pub fn run(args: Args) -> Result<()> {
     let config::Dataset { split, limit, offset, .. } = &args.slice;
     let is_sliced = split.is_some() || limit.is_some() || offset.is_some();
     let dataset = config::Dataset { source: Some(args.file.clone()), ..args.slice };
-    let given = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
-    let Experiment { generation, budget, .. } = Experiment::default();
-    let mut experiment = Experiment { generation, budget, ..given };
+    let mut experiment = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
+    let spending = Spending::without_sampling(&mut experiment)?;
+    spending.require_keys(None)?;
+    // They are not this step's, and may hold secrets until they are resolved.
+    (experiment.generation, experiment.tools.mock) = Default::default();
+    let converted = Converted::of(&args.file, |_| {})?;
 
-    let (run, source) = if Results::recognises(&args.file) {
+    let (run, source) = if converted.is_some() || Results::recognises(&args.file) {
         if is_sliced {
             return Err(Diagnostic::bad_input(
                 "a run is checked whole, without `--split`, `--limit` or `--offset`",
             )
             .into());
         }
-        let run =
-            Run::open_from(&args.file, args.step.output.path.as_deref(), args.step.existing())?;
+        let run = args.step.open_from(
+            &args.file,
+            args.step.output.path.as_deref(),
+            converted.as_ref(),
+        )?;
         experiment = experiment.over(Experiment::checking_of(run.manifest())?);
         let source = Source::run(run.stored()?, place(run.manifest()), None);
         (run, source)
     } else {
-        let staging = experiment.dataset.resolve()?.stage(Purpose::Verify)?;
+        let staging;
+        (staging, experiment.dataset.revision) =
+            experiment.dataset.resolve()?.stage(Purpose::Verify)?;
         let output = experiment.output.path.as_deref().ok_or_else(|| {
             Diagnostic::bad_input(format!(
                 "`{}` is not a results file, so it cannot be changed in place",
@@ -68,7 +78,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let (index, record) =
         (place(run.manifest()), store::Step::new(Command::Verify, experiment.record()));
-    Step { run, index, record, experiment, source, sampling: None, json: args.step.json }
+    Step { run, index, record, experiment, source, sampling: None, spending, json: args.step.json }
         .carry_out()
 }
 

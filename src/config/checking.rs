@@ -7,11 +7,12 @@ use std::time::Duration;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::{check_ranges, lossy};
+use super::roles::patterns;
+use super::{Tools, check_ranges, lossy};
 use crate::error::Diagnostic;
 use crate::hook::Hook;
 use crate::sandbox::{self, Limits};
-use crate::verify::{Checkers, Verifier};
+use crate::verify::{Checkers, CodeChecker, Rules, Verifier};
 
 const DEFAULT_COMMAND_TIMEOUT: f64 = 60.0;
 const DEFAULT_CPU_SECONDS: f64 = 10.0;
@@ -35,6 +36,18 @@ pub struct Verification {
     /// Let the decimals that a program prints differ by this much, absolutely or relatively
     #[arg(long, value_name = "AMOUNT", help_heading = "Checking")]
     pub float_tolerance: Option<f64>,
+    /// Let the judge settle what is undecided
+    #[arg(
+        long,
+        alias = "llm-judge-fallback",
+        num_args = 0,
+        default_missing_value = "true",
+        help_heading = "Judge"
+    )]
+    pub judge_fallback: Option<bool>,
+    #[arg(long, alias = "no-llm-judge-fallback", overrides_with = "judge_fallback", hide = true)]
+    #[serde(skip)]
+    pub no_judge_fallback: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
@@ -74,14 +87,20 @@ impl Verification {
         // Giving a command is choosing it.
         let verifier =
             self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).or(base.verifier);
-        layered!(self, base; Self { command, command_timeout, float_tolerance; verifier: verifier })
+        let judge_fallback =
+            self.no_judge_fallback.then_some(false).or(self.judge_fallback).or(base.judge_fallback);
+        layered!(self, base; Self { command, command_timeout, float_tolerance; verifier: verifier, judge_fallback: judge_fallback, no_judge_fallback: false })
     }
 
     pub fn verifier(&self) -> Verifier {
         self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).unwrap_or_default()
     }
 
-    pub fn resolve(&self, sandbox: sandbox::Settings) -> Result<Checkers, Diagnostic> {
+    pub fn resolve(
+        &self,
+        sandbox: sandbox::Settings,
+        tools: &Tools,
+    ) -> Result<Checkers, Diagnostic> {
         check_ranges([
             ("command_timeout", self.command_timeout, 0.01..=1e6),
             ("float_tolerance", self.float_tolerance, 0.0..=1.0),
@@ -95,8 +114,18 @@ impl Verification {
         }
         let timeout =
             Duration::from_secs_f64(self.command_timeout.unwrap_or(DEFAULT_COMMAND_TIMEOUT));
-        let hook = command.map(|command| Hook::new(command, timeout, sandbox.workers));
-        Ok(Checkers::new(self.verifier(), hook, sandbox, self.float_tolerance))
+        let hook = |command| Hook::new(command, timeout, sandbox.workers);
+        Ok(Checkers {
+            verifier: self.verifier(),
+            command: command.map(hook),
+            tools: Rules {
+                allow: tools.allow.as_deref().map(patterns).transpose()?,
+                deny: patterns(tools.deny.as_deref().unwrap_or_default())?,
+                precondition: tools.precondition.clone().map(hook),
+            },
+            code: CodeChecker::new(sandbox, self.float_tolerance),
+            falls_back: self.judge_fallback == Some(true),
+        })
     }
 }
 

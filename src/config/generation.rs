@@ -9,18 +9,20 @@ use serde_json::{Map, Value};
 use super::list;
 use crate::dataset::{locate, text};
 use crate::error::Diagnostic;
-use crate::model::{Api, Provider, Rates, Reasoning};
-use crate::sample::{Example, is_default_template};
-use crate::words::excerpt;
+use crate::model::{Api, Key, Provider, Rates, Reasoning};
+use crate::sample::{BUILT_IN_PERSONAS, Example, built_in_persona, is_default_template};
+use crate::words::{excerpt, literals};
 
 /// The keys that shape a reply. Samples drawn under different values do not belong in one pool.
-const IDENTITY: [&str; 14] = [
+const IDENTITY: [&str; 16] = [
     "provider",
     "model",
     "system",
     "persona",
     "template",
     "few_shot",
+    "strategies",
+    "structured_output",
     "temperature",
     "top_p",
     "top_k",
@@ -49,6 +51,13 @@ pub struct Generation {
     /// The environment variable that holds the key
     #[arg(long, value_name = "NAME", help_heading = "Model")]
     pub api_key_env: Option<String>,
+    /// The key itself; other users of this machine can see a flag, so prefer the environment
+    #[arg(long, value_name = "KEY", help_heading = "Model")]
+    #[serde(skip)]
+    pub api_key: Option<Key>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub trust: Trust,
 
     /// A system prompt
     #[arg(long, value_name = "TEXT", help_heading = "Prompt")]
@@ -61,6 +70,13 @@ pub struct Generation {
     pub template: Option<String>,
     #[arg(skip)]
     pub few_shot: Option<Vec<Example>>,
+    /// A hint on the approach; repeat it, and they are dealt out to the candidates
+    #[arg(long = "strategy", value_name = "TEXT", help_heading = "Prompt")]
+    #[serde(deserialize_with = "list::verbatim")]
+    pub strategies: Option<Vec<String>>,
+    /// Ask for JSON: `steps` and `final_answer`, or with `=FILE`, that JSON Schema
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Prompt")]
+    pub structured_output: Option<Structured>,
 
     // Each command has its own flag for this.
     #[arg(skip)]
@@ -110,9 +126,40 @@ pub struct Generation {
     pub price: Option<Rates>,
 }
 
+/// Who named the base URL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    #[default]
+    User,
+    /// A results file, which may come from a stranger.
+    File,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "`true`, `false`, a JSON Schema, or the path of one")]
+pub enum Structured {
+    Switch(bool),
+    Schema(Map<String, Value>),
+    File(String),
+}
+
+impl From<String> for Structured {
+    fn from(flag: String) -> Self {
+        flag.parse().map_or(Self::File(flag), Self::Switch)
+    }
+}
+
 impl Generation {
-    /// Replaces a persona or a template that names a file with the file's text.
+    pub(super) fn distrust(&mut self) {
+        (self.trust, self.api_key_env) = (Trust::File, None);
+    }
+
+    /// Replaces a persona, a template or a schema that names a file with what the file holds.
     pub fn read_files(&mut self, folder: Option<&Path>) -> Result<(), Diagnostic> {
+        if let Some(Structured::File(path)) = &self.structured_output {
+            self.structured_output =
+                Some(Structured::Schema(super::yaml::read(&locate(Path::new(path), folder))?));
+        }
         for (key, value) in [("persona", &mut self.persona), ("template", &mut self.template)] {
             let Some(value) =
                 value.as_mut().filter(|value| !value.contains('\n') && !value.contains("{{"))
@@ -124,10 +171,17 @@ impl Generation {
             let looks_like_path =
                 ["txt", "md", "jinja", "j2"].iter().any(|known| extension == *known)
                     || value.contains('/') && !value.contains(' ');
-            if path.is_file() || looks_like_path {
+            if let Some(built_in) =
+                built_in_persona(&path).filter(|_| key == "persona" && !path.exists())
+            {
+                built_in.trim().clone_into(value);
+            } else if path.is_file() || looks_like_path {
                 let text = text::read_to_string(&path).map_err(|error| {
-                    Diagnostic::bad_input(format!("cannot read the {key} `{value}`: {error}"))
-                        .hint("paths are tried from the working directory, then from the experiment file's folder")
+                    let mut hint = String::from("paths are tried from the working directory, then from the experiment file's folder");
+                    if key == "persona" {
+                        hint = format!("{hint}; the built-in personas are {}", literals(BUILT_IN_PERSONAS.map(|(name, _)| name)));
+                    }
+                    Diagnostic::bad_input(format!("cannot read the {key} `{value}`: {error}")).hint(hint)
                 })?;
                 text.trim().clone_into(value);
             }
@@ -144,14 +198,20 @@ impl Generation {
         }
         if differ(self.provider.as_ref(), base.provider.as_ref()) {
             (base.model, base.base_url, base.api, base.api_key_env) = (None, None, None, None);
-            (base.price, base.extra_body) = (None, None);
+            (base.api_key, base.price, base.extra_body) = (None, None, None);
         } else if differ(self.model.as_ref(), base.model.as_ref()) {
             base.price = None;
         }
+        let trust = if self.base_url.is_none() && base.base_url.is_some() {
+            base.trust
+        } else {
+            self.trust
+        };
         layered!(self, base; Self {
-            provider, model, base_url, api, api_key_env, system, persona, template, few_shot, n,
+            provider, model, base_url, api, api_key_env, api_key,
+            system, persona, template, few_shot, strategies, structured_output, n,
             temperature, top_p, top_k, seed, stop, max_tokens, reasoning, extra_body,
-            concurrency, timeout, retries, rpm, tpm, price,
+            concurrency, timeout, retries, rpm, tpm, price; trust: trust
         })
     }
 

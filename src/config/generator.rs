@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Generation;
+use super::generation::{Generation, Structured, Trust};
 use crate::error::Diagnostic;
 use crate::model::{Api, Endpoint, Limits, Price, Provider, Reasoning, Sampling, Settings};
-use crate::sample::{DEFAULT_TEMPLATE, Prompter};
+use crate::sample::{DEFAULT_TEMPLATE, Prompter, Structure};
 
 const DEFAULT_N: u32 = 4;
 const DEFAULT_CONCURRENCY: u32 = 16;
@@ -32,25 +32,28 @@ const RESERVED: [&str; 10] = [
     "max_output_tokens",
 ];
 
-pub struct Generator {
+/// A model that is ready to be called.
+pub struct Connection {
     pub model: Settings,
-    pub prompter: Prompter,
-    pub n: u32,
     /// Why no request can be sent yet. A dry run does not mind.
     pub missing_key: Option<Diagnostic>,
 }
 
-/// Who named the base URL.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Trust {
-    User,
-    /// A results file, which may come from a stranger.
-    File,
+pub struct Generator {
+    pub connection: Connection,
+    /// The model that stands in for unknown tools.
+    pub mock: Option<Connection>,
+    pub prompter: Prompter,
+    pub n: u32,
 }
 
 impl Generation {
+    pub(super) fn n(&self) -> u32 {
+        self.n.unwrap_or(DEFAULT_N)
+    }
+
     /// Fills in the defaults and checks the result, leaving `self` fit to be recorded.
-    pub fn resolve(&mut self, trust: Trust) -> Result<Generator, Diagnostic> {
+    pub(super) fn connection(&mut self) -> Result<Connection, Diagnostic> {
         let provider = self.fill_defaults();
         self.check_ranges()?;
         let model =
@@ -59,16 +62,15 @@ impl Generation {
                     "pass `--model NAME`, or try `bestofn local generate`, which needs no server",
                 )
             })?;
-        let endpoint = self.endpoint(provider, trust)?;
+        let endpoint = self.endpoint(provider)?;
         let missing_key = endpoint
             .as_ref()
             .and_then(|endpoint| endpoint.require_key(self.api_key_env.is_some()).err());
         self.base_url = endpoint.as_ref().map(Endpoint::public_url);
         self.api = endpoint.as_ref().and_then(|endpoint| endpoint.api);
         let sampling = self.sampling(provider)?;
-        let n = self.n.unwrap_or(DEFAULT_N);
         // The embedded model decodes one pool while the next one queues.
-        let usual = if provider == Provider::Local { 2 * n } else { DEFAULT_CONCURRENCY };
+        let usual = if provider == Provider::Local { 2 * self.n() } else { DEFAULT_CONCURRENCY };
         let limits = Limits {
             concurrency: self.concurrency.unwrap_or(usual) as usize,
             timeout: Duration::from_secs_f64(self.timeout.unwrap_or(DEFAULT_TIMEOUT)),
@@ -77,6 +79,15 @@ impl Generation {
             tpm: self.tpm,
         };
         let price = Price::find(self.price, provider, &model, endpoint.as_ref(), &sampling);
+        Ok(Connection {
+            model: Settings { provider, model, endpoint, sampling, limits, price },
+            missing_key,
+        })
+    }
+
+    /// Likewise.
+    pub(super) fn prompter(&mut self) -> Result<Prompter, Diagnostic> {
+        self.n = Some(self.n());
         let system = [&self.persona, &self.system]
             .into_iter()
             .flatten()
@@ -84,17 +95,20 @@ impl Generation {
             .cloned()
             .collect();
         let template = self.template.get_or_insert_with(|| DEFAULT_TEMPLATE.into());
-        let prompter = Prompter::new(template, system, self.few_shot.clone().unwrap_or_default())?;
-        Ok(Generator {
-            model: Settings { provider, model, endpoint, sampling, limits, price },
-            prompter,
-            n,
-            missing_key,
-        })
+        let mut prompter =
+            Prompter::new(template, system, self.few_shot.clone().unwrap_or_default())?;
+        prompter.strategies = self.strategies.clone().unwrap_or_default();
+        // Off is recorded as unset, so that the two are the same setting.
+        self.structured_output.take_if(|given| matches!(given, Structured::Switch(false)));
+        let schema = |given: &Structured| {
+            if let Structured::Schema(schema) = given { Some(schema.clone().into()) } else { None }
+        };
+        prompter.structure =
+            self.structured_output.as_ref().map(schema).map(Structure::new).transpose()?;
+        Ok(prompter)
     }
 
     fn fill_defaults(&mut self) -> Provider {
-        self.n.get_or_insert(DEFAULT_N);
         let provider = *self.provider.get_or_insert_default();
         match provider {
             Provider::Local => {
@@ -125,7 +139,7 @@ impl Generation {
         Ok(())
     }
 
-    fn endpoint(&self, provider: Provider, trust: Trust) -> Result<Option<Endpoint>, Diagnostic> {
+    fn endpoint(&self, provider: Provider) -> Result<Option<Endpoint>, Diagnostic> {
         if provider == Provider::Local {
             let error = Diagnostic::bad_input(
                 "the `local` provider runs in this process, and takes no `base_url`",
@@ -135,7 +149,7 @@ impl Generation {
             return self.base_url.as_ref().map_or(Ok(None), |_| Err(error));
         }
         let mut endpoint = Endpoint::at(provider, self.base_url.as_deref(), self.api)?;
-        if trust == Trust::File && !endpoint.is_official() {
+        if self.trust == Trust::File && !endpoint.is_official() {
             let from_environment = Endpoint::at(provider, None, self.api)?;
             if from_environment.public_url() != endpoint.public_url() {
                 tracing::info!(
@@ -146,7 +160,7 @@ impl Generation {
             }
             endpoint = from_environment;
         }
-        endpoint.with_key(provider, self.api_key_env.as_deref()).map(Some)
+        endpoint.with_key(provider, self.api_key.as_ref(), self.api_key_env.as_deref()).map(Some)
     }
 
     fn sampling(&self, provider: Provider) -> Result<Sampling, Diagnostic> {

@@ -12,27 +12,33 @@ macro_rules! layered {
 }
 
 mod checking;
+mod flat;
 mod generation;
 mod generator;
 mod list;
+mod roles;
+mod sections;
 mod yaml;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use serde::{Deserialize, Serialize};
 
 pub use checking::{Sandbox, Verification};
-pub use generation::Generation;
-pub use generator::{Generator, Trust};
+pub use generation::{Generation, Structured};
+pub use generator::{Connection, Generator};
+pub use roles::{JudgeFlags, Role, Tools};
+pub use sections::{Budget, Dataset, Logging, Output, Selection, split_names};
 
 use crate::dataset::{self, Fields};
 use crate::error::Diagnostic;
+use crate::model::Options;
 use crate::pool::Usd;
 use crate::select::Selector;
-use crate::store::Manifest;
+use crate::store::{Command, Manifest};
 use crate::verify::{Checkers, Verifier};
+use flat::Flat;
 
 const DEFAULT_CHECKPOINT_EVERY: u64 = 25;
 
@@ -41,84 +47,45 @@ const DEFAULT_CHECKPOINT_EVERY: u64 = 25;
 pub struct Experiment {
     pub dataset: Dataset,
     pub generation: Generation,
+    pub tools: Tools,
     pub verification: Verification,
+    pub judge: Option<Role>,
     pub sandbox: Sandbox,
     pub selection: Selection,
     pub budget: Budget,
     pub output: Output,
     pub notes: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
-#[serde(deny_unknown_fields, default, expecting = "keys such as `source:`")]
-#[command(next_help_heading = "Dataset")]
-pub struct Dataset {
-    #[arg(skip)]
-    #[serde(serialize_with = "lossy")]
-    pub source: Option<PathBuf>,
-    /// Use only these splits, separated by commas
-    #[arg(long, visible_alias = "splits", value_name = "NAMES", value_delimiter = ',')]
-    #[serde(deserialize_with = "list::comma_separated")]
-    pub split: Option<Vec<String>>,
-    /// Take at most this many problems from each split; 0 takes all
-    #[arg(long, value_name = "COUNT")]
-    pub limit: Option<u64>,
-    /// Pass over this many problems in each split first
-    #[arg(long, value_name = "COUNT")]
-    pub offset: Option<u64>,
-    #[arg(skip)]
-    pub fields: Fields,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
-#[serde(deny_unknown_fields, default, expecting = "the key `by:`")]
-pub struct Selection {
-    /// Selectors to run: first, majority, verified [default: first,majority]
-    #[arg(long, value_name = "SELECTORS", value_delimiter = ',', help_heading = "Checking")]
-    #[serde(deserialize_with = "list::comma_separated")]
-    pub by: Option<Vec<Selector>>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
-#[serde(deny_unknown_fields, default, expecting = "the key `usd:`")]
-pub struct Budget {
-    /// Never spend more than this on the step, over all of its resumes
-    #[arg(long = "budget-usd", value_name = "USD", help_heading = "Spending")]
-    pub usd: Option<f64>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
-#[serde(deny_unknown_fields, default, expecting = "keys such as `path:`")]
-#[command(next_help_heading = "Output")]
-pub struct Output {
-    /// The results file to write
-    #[arg(short = 'o', long = "output", value_name = "FILE")]
-    #[serde(serialize_with = "lossy")]
-    pub path: Option<PathBuf>,
-    /// Publish the file after this many problems; 0 publishes only at the end [default: 25]
-    #[arg(long, value_name = "COUNT")]
-    pub checkpoint_every: Option<u64>,
+    #[serde(skip)]
+    pub logging: Logging,
 }
 
 impl Experiment {
     /// Reads an experiment file, if there is one, and the files that it names.
     pub fn load(path: Option<&Path>) -> Result<Self, Diagnostic> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let mut experiment: Self = yaml::read(path)?;
+        let is_flat = yaml::read(path).is_ok_and(|file| Flat::describes(&file));
+        let mut experiment: Self =
+            if is_flat { yaml::read::<Flat>(path)?.into() } else { yaml::read(path)? };
+        experiment.logging.apply()?;
         experiment.dataset.source =
             experiment.dataset.source.map(|source| dataset::locate(&source, path.parent()));
         experiment.generation.read_files(path.parent())?;
         Ok(experiment)
     }
 
-    /// The settings that a step recorded. Their texts are texts, and never paths to read.
+    /// The settings that a step recorded. The file may be a stranger's: its texts are never paths to
+    /// read, it names no command to run, and it cannot choose which variable is sent as a key.
     pub fn stored(settings: &serde_json::Value) -> Result<Self, Diagnostic> {
         let mut settings = settings.clone();
         settings.as_object_mut().and_then(|sections| sections.shift_remove("regen"));
-        serde_json::from_value(settings).map_err(|error| {
+        let mut stored: Self = serde_json::from_value(settings).map_err(|error| {
             Diagnostic::bad_input(format!("the run's stored settings are unreadable: {error}"))
                 .hint("if a newer `bestofn` wrote them, upgrade")
-        })
+        })?;
+        let roles = stored.judge.iter_mut().chain(&mut stored.tools.mock).map(|role| &mut role.0);
+        roles.chain([&mut stored.generation]).for_each(Generation::distrust);
+        (stored.verification.command, stored.tools.precondition) = (None, None);
+        Ok(stored)
     }
 
     /// These settings where they are set, and otherwise those of `base`.
@@ -127,13 +94,16 @@ impl Experiment {
         let is_named = self.dataset.fields != Fields::default();
         let fields = if is_named { self.dataset.fields } else { base.dataset.fields };
         Self {
-            dataset: layered!(self.dataset, base.dataset; Dataset { source, split, limit, offset; fields: fields }),
+            dataset: layered!(self.dataset, base.dataset; Dataset { source, config, revision, split, limit, offset, min_query_chars; fields: fields }),
             generation: self.generation.over(base.generation),
             verification: self.verification.over(base.verification),
             sandbox: self.sandbox.over(base.sandbox),
+            tools: self.tools.over(base.tools),
+            judge: Role::layered(self.judge, base.judge),
+            logging: self.logging,
             selection: layered!(self.selection, base.selection; Selection { by }),
             budget: layered!(self.budget, base.budget; Budget { usd }),
-            output: layered!(self.output, base.output; Output { path, checkpoint_every }),
+            output: layered!(self.output, base.output; Output { path, checkpoint_every, resume_from }),
             notes: self.notes.or(base.notes),
         }
     }
@@ -143,21 +113,44 @@ impl Experiment {
     }
 
     pub fn checkers(&self) -> Result<Checkers, Diagnostic> {
-        self.verification.resolve(self.sandbox.resolve()?)
+        self.verification.resolve(self.sandbox.resolve()?, &self.tools)
     }
 
-    /// How the last step of a run checked and selected. The file may be a stranger's, so it names
-    /// no command, and nothing that a sandbox is made of.
+    /// How the last step of a run checked and selected, as far as that costs nothing, and says
+    /// nothing of what a sandbox is made of.
     pub fn checking_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
         let Some(last) = manifest.steps.last() else { return Ok(Self::default()) };
-        let Self { verification, sandbox, selection, .. } = Self::stored(&last.settings)?;
+        if !last.settings["tools"]["precondition"].is_null() {
+            tracing::warn!(
+                "the run's `precondition` is a command, so it runs only if it is given again"
+            );
+        }
+        let Self { verification, sandbox, tools, selection, .. } = Self::stored(&last.settings)?;
         let Sandbox { cpu_seconds, memory_mb, .. } = sandbox;
         Ok(Self {
-            verification: Verification { command: None, ..verification },
+            verification: Verification { judge_fallback: None, ..verification },
             sandbox: Sandbox { cpu_seconds, memory_mb, ..Sandbox::default() },
+            tools: Tools { allow: tools.allow, deny: tools.deny, ..Tools::default() },
             selection,
             ..Self::default()
         })
+    }
+
+    /// That, and how the run was sampled.
+    pub fn sampling_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
+        let sampled = manifest.latest(Command::Generate).or(manifest.latest(Command::Regen));
+        let sampled = sampled.map(|(_, step)| Self::stored(&step.settings)).transpose()?;
+        let Self { generation, tools, judge, verification, .. } = sampled.unwrap_or_default();
+        let tools = Tools { max_turns: tools.max_turns, mock: tools.mock, ..Tools::default() };
+        let verification =
+            Verification { judge_fallback: verification.judge_fallback, ..Verification::default() };
+        Ok(Self::checking_of(manifest)?.over(Self {
+            generation,
+            tools,
+            verification,
+            judge,
+            ..Self::default()
+        }))
     }
 
     pub fn selectors(&self) -> Vec<Selector> {
@@ -168,25 +161,49 @@ impl Experiment {
         self.output.checkpoint_every.unwrap_or(DEFAULT_CHECKPOINT_EVERY)
     }
 
-    /// A cap can be kept only if the worst case of a call is known.
-    pub fn budget(&self, generator: &Generator) -> Result<Option<Usd>, Diagnostic> {
-        let Some(usd) = self.budget.usd else { return Ok(None) };
-        let model = &generator.model;
-        if !(usd.is_finite() && usd >= 0.0) {
-            Err(Diagnostic::bad_input(format!(
-                "the budget must be 0 or more dollars, and is {usd}"
-            )))
-        } else if usd == 0.0 {
-            Ok(Some(Usd::ZERO))
-        } else if model.price.is_none() {
-            Err(Diagnostic::bad_input(format!("a budget needs a price, and none is known for `{}`", model.model))
-                .hint("give dollars per million tokens with `--price INPUT,OUTPUT`, or `generation.price`"))
-        } else if model.worst_case(&[]).is_none() {
-            Err(Diagnostic::bad_input("a budget needs a cap on the length of a reply")
-                .hint("set `--max-tokens`"))
-        } else {
-            Ok(Some(usd.into()))
+    /// The judge, if anything asks for one. Roles come before [`Self::generator`], which leaves
+    /// `generation` without the secrets that they may inherit.
+    pub fn judge(&mut self) -> Result<Option<Connection>, Diagnostic> {
+        if self.verification.judge_fallback == Some(true) {
+            self.judge.get_or_insert_default();
         }
+        self.judge.as_mut().map(|role| role.resolve("judge", &self.generation)).transpose()
+    }
+
+    pub fn generator(&mut self) -> Result<Generator, Diagnostic> {
+        let mock = self
+            .tools
+            .mock
+            .as_mut()
+            .map(|role| role.resolve("tools.mock", &self.generation))
+            .transpose()?;
+        let connection = self.generation.connection()?;
+        let mut prompter = self.generation.prompter()?;
+        prompter.max_turns = self.tools.max_turns()?;
+        Ok(Generator { connection, mock, prompter, n: self.generation.n() })
+    }
+
+    /// A cap can be kept only if the worst case of every model's call is known.
+    pub fn budget<'a>(
+        &self,
+        models: impl IntoIterator<Item = &'a Connection>,
+    ) -> Result<Option<Usd>, Diagnostic> {
+        let Some(usd) = self.budget.usd else { return Ok(None) };
+        if !(usd.is_finite() && usd >= 0.0) {
+            return Err(Diagnostic::bad_input(format!(
+                "the budget must be 0 or more dollars, and is {usd}"
+            )));
+        }
+        for Connection { model, .. } in models.into_iter().filter(|_| usd > 0.0) {
+            if model.price.is_none() {
+                return Err(Diagnostic::bad_input(format!("a budget needs a price, and none is known for `{}`", model.model))
+                    .hint("give dollars per million tokens with `--price INPUT,OUTPUT`, or that model's `price` key"));
+            } else if model.worst_case(&[], &Options::default()).is_none() {
+                return Err(Diagnostic::bad_input("a budget needs a cap on the length of a reply")
+                    .hint("set `--max-tokens`"));
+            }
+        }
+        Ok(Some(usd.into()))
     }
 
     /// What a step records: these settings, with their defaults filled in.
@@ -196,42 +213,18 @@ impl Experiment {
         resolved.selection.by = Some(self.selectors());
         resolved.output.checkpoint_every = Some(self.checkpoint_every());
         let mut settings = serde_json::to_value(resolved).expect("settings have string keys");
-        for section in
-            settings.as_object_mut().into_iter().flat_map(|sections| sections.values_mut())
-        {
-            if let Some(keys) = section.as_object_mut() {
-                keys.retain(|_, value| !value.is_null());
-            }
-        }
+        drop_unset(&mut settings, 0);
         settings
     }
 }
 
-impl Dataset {
-    pub fn resolve(&self) -> Result<dataset::Dataset, Diagnostic> {
-        let source = self.source.clone().ok_or_else(|| {
-            Diagnostic::bad_input("no dataset is given")
-                .hint("pass `--dataset FILE`, or `--config` with `dataset.source`")
-        })?;
-        let splits = split_names(self.split.as_deref());
-        let limit = self.limit.filter(|&limit| limit > 0);
-        Ok(dataset::Dataset {
-            source,
-            splits,
-            offset: self.offset.unwrap_or(0),
-            limit,
-            fields: self.fields.clone(),
-        })
+/// From the sections and roles. A null that is deeper, as in `extra_body`, means something.
+fn drop_unset(settings: &mut serde_json::Value, depth: u32) {
+    let Some(keys) = settings.as_object_mut() else { return };
+    keys.retain(|key, value| !value.is_null() || key == "notes");
+    for (_, inner) in keys.iter_mut().filter(|(key, _)| depth == 0 || *key == "mock") {
+        drop_unset(inner, depth + 1);
     }
-}
-
-/// `math_code` stands for both of its splits.
-pub fn split_names(names: Option<&[String]>) -> Vec<String> {
-    let names = names.into_iter().flatten().map(|name| name.trim());
-    names
-        .flat_map(|name| if name == "math_code" { vec!["math", "code"] } else { vec![name] })
-        .map(Into::into)
-        .collect()
 }
 
 /// Fails on the first of these keys that is set and out of its range.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::format;
+use super::{bfcl, format};
 use crate::error::Diagnostic;
 
 const KEYWORDS: [(&str, &[&str]); 3] = [
@@ -36,11 +36,13 @@ pub fn list(source: &Path) -> Result<Vec<File>, Diagnostic> {
         let fixed = |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[']);
         (source.iter().take_while(fixed).collect::<PathBuf>(), matches(&text))
     };
-    paths.retain(|path| path.is_file() && format::has_known_extension(path));
+    paths.retain(|path| {
+        path.is_file() && format::has_known_extension(path) && !bfcl::holds_gold(path)
+    });
     if paths.is_empty() {
         let cause = if source.is_dir() { "holds no data files" } else { "does not exist" };
         return Err(Diagnostic::bad_input(format!("the dataset `{text}` {cause}")).hint(
-            "give a JSON Lines, JSON, CSV, TSV or Parquet file, a folder of them, or a glob",
+            "give a JSON Lines, JSON, CSV, TSV or Parquet file, a folder of them, a glob, or the Hub's `owner/name`",
         ));
     }
     let root = root.strip_prefix(".").unwrap_or(&root);
@@ -59,13 +61,18 @@ fn matches(pattern: &str) -> Vec<PathBuf> {
     glob::glob_with(pattern, options).into_iter().flatten().flatten().collect()
 }
 
+/// The split that one of the words of a path stands for.
+pub fn keyword_in(path: &str) -> Option<&'static str> {
+    let split_of = |word: &str| {
+        KEYWORDS.iter().find(|(_, words)| words.contains(&word)).map(|(split, _)| *split)
+    };
+    path.to_lowercase().split(|c: char| !c.is_alphabetic()).find_map(split_of)
+}
+
 /// A keyword anywhere in the path, or else the file's name without its shard number.
 fn split_of(path: &Path) -> (Option<String>, bool) {
-    let lower = path.to_string_lossy().to_lowercase();
-    for word in lower.split(|c: char| !c.is_alphabetic()) {
-        if let Some((split, _)) = KEYWORDS.iter().find(|(_, words)| words.contains(&word)) {
-            return (Some((*split).into()), true);
-        }
+    if let Some(split) = keyword_in(&path.to_string_lossy()) {
+        return (Some(split.into()), true);
     }
     let name = path.file_prefix().unwrap_or_default().to_string_lossy();
     let name = name.split_once("-of-").map_or(&*name, |(start, _)| start);

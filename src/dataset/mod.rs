@@ -1,32 +1,38 @@
-//! Problems from the user's files.
+//! Problems from the user's files, or from the Hub.
 //!
 //! `files` finds the files of a source, `format` turns each into rows, and `layout` turns a row
 //! into a problem. This module walks them and applies the split, offset and limit.
 
+mod bfcl;
 mod files;
 mod format;
 mod layout;
+mod remote;
 pub mod text;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 
 pub use files::locate;
 pub use layout::{Fields, Purpose};
 
 use crate::error::Diagnostic;
-use crate::pool::ProblemKey;
+use crate::pool::{Problem, ProblemKey};
 use crate::store::{Clash, Staging};
-use crate::words::literals;
+use crate::words::{count, literals};
 use format::Row;
 
 #[derive(Clone, Debug, Default)]
 pub struct Dataset {
-    /// A file, a folder or a glob.
+    /// A file, a folder, a glob or a name on the Hub.
     pub source: PathBuf,
+    pub config: Option<String>,
+    pub revision: Option<String>,
+    pub min_query_chars: Option<usize>,
     /// Empty for all of them.
     pub splits: Vec<String>,
     /// Problems to pass over in each split.
@@ -37,25 +43,27 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Reads and checks every problem that is asked for.
-    pub fn stage(&self, purpose: Purpose) -> Result<Staging> {
-        let mut walk = Walk {
-            dataset: self,
-            purpose,
-            staging: Staging::new()?,
-            seen: BTreeMap::new(),
-            roles: layout::Roles::default(),
-        };
+    /// Reads and checks every problem that is asked for. From the Hub, also gives the commit.
+    pub fn stage(&self, purpose: Purpose) -> Result<(Staging, Option<String>)> {
+        let (staging, roles) = (Staging::new()?, layout::Roles::default());
+        let mut walk =
+            Walk { dataset: self, purpose, staging, seen: BTreeMap::new(), skipped: 0, roles };
+        if let Some((name, revision)) = remote::name(&self.source) {
+            let commit = remote::read(&mut walk, name, revision)?;
+            return Ok((walk.finish()?, Some(commit)));
+        }
         for file in files::list(&self.source)? {
             if file.split.as_ref().is_some_and(|split| !self.wants(split)) && file.is_named_split {
                 walk.seen.entry(file.split.unwrap_or_default()).or_default();
                 continue;
             }
-            format::read(&file.path, &self.fields, &mut |row| {
+            let mut gold = bfcl::Gold::beside(&file.path)?;
+            format::read(&file.path, &self.fields, &mut |mut row| {
+                gold.add_to(&mut row);
                 walk.take(row, file.split.as_deref())
             })?;
         }
-        walk.finish()
+        Ok((walk.finish()?, None))
     }
 
     fn wants(&self, split: &str) -> bool {
@@ -70,12 +78,27 @@ impl Dataset {
     }
 }
 
+/// The rows of a file, as they are.
+pub fn read_rows(path: &Path, visit: &mut format::Visitor) -> Result<(), Diagnostic> {
+    format::read(path, &Fields::default(), visit)
+}
+
+/// The problem in a row that has a prompt.
+pub fn problem_of(fields: Map<String, Value>, split: Option<&str>) -> Result<Problem, Diagnostic> {
+    let (row, names, mut roles) =
+        (Row { fields, untyped: false }, Fields::default(), layout::Roles::default());
+    let split = split.unwrap_or(ProblemKey::DEFAULT_SPLIT);
+    Ok(layout::Reader::new(row, &names, &mut roles).entry(split, Purpose::Sample)?.0.problem)
+}
+
 struct Walk<'a> {
     dataset: &'a Dataset,
     purpose: Purpose,
     staging: Staging,
     /// How many problems of each split have gone by.
     seen: BTreeMap<String, u64>,
+    /// The rows whose prompt was too short.
+    skipped: u64,
     roles: layout::Roles,
 }
 
@@ -97,6 +120,13 @@ impl Walk<'_> {
             return Ok(if done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
         }
         let (entry, identity) = row.entry(split, self.purpose)?;
+        let is_short = |shortest| {
+            entry.problem.question.text().is_some_and(|text| text.trim().chars().count() < shortest)
+        };
+        if dataset.min_query_chars.is_some_and(is_short) {
+            self.skipped += 1;
+            return Ok(ControlFlow::Continue(()));
+        }
         let keep = *seen >= dataset.offset && !dataset.is_full(*seen);
         *seen +=
             u64::from(self.staging.add(entry, identity, keep).map_err(|clash| match clash {
@@ -121,6 +151,12 @@ impl Walk<'_> {
             let message = format!("`{source}` has no split {}", literals(missing));
             let hint = format!("its splits are {}", literals(self.seen.keys()));
             return Err(Diagnostic::bad_input(message).hint(hint).into());
+        }
+        if self.skipped > 0 {
+            tracing::info!(
+                "Passed over {} whose prompt is missing or too short.",
+                count(self.skipped, "row")
+            );
         }
         if self.staging.len() == 0 {
             let past =

@@ -18,22 +18,32 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use call::{Batch, Caller, Ledger, Lost, Purchases, Traffic};
-pub use http::endpoint::Endpoint;
+pub use http::endpoint::{Endpoint, Key};
 pub use price::{Price, Rates};
 pub use settings::{Api, Limits, Provider, Reasoning, Sampling, Settings};
 
 use crate::error::Diagnostic;
-use crate::pool::{Json, Message, Tokens, Usd};
+use crate::pool::{Json, Message, Role, Tokens, Tool, ToolCall, Usd};
 
 /// One call. The sampling settings belong to the model's [`Settings`].
 #[derive(Clone, Debug)]
 pub struct Request {
     pub messages: Arc<[Message]>,
+    pub options: Arc<Options>,
     pub seed: u32,
     /// Set when other requests share this long prompt, so that caching it pays.
     pub cache_key: Option<String>,
+}
+
+/// What a request asks for besides text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Options {
+    pub tools: Vec<Tool>,
+    /// The reply must be JSON of this shape.
+    pub schema: Option<Value>,
 }
 
 /// What a model answered. It is stored in the journal.
@@ -55,6 +65,38 @@ pub struct Output {
     pub reasoning: String,
     pub finish: Finish,
     pub bill: Option<Bill>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    /// With calls: the turn in the API's own shape, which it must be sent back in.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub native: Value,
+}
+
+/// The field of a message that holds [`Output::native`].
+pub const NATIVE: &str = "bestofn_native";
+
+impl Output {
+    fn bytes(&self) -> usize {
+        self.text.len()
+            + self.reasoning.len()
+            + self.calls.iter().map(|call| call.arguments.len() + 1).sum::<usize>()
+    }
+
+    /// The turn that a conversation goes on from.
+    pub fn to_message(&self) -> Message {
+        let mut message = Message::new(Role::Assistant, &self.text);
+        message.fields = http::wire::object([
+            ("reasoning_content", Some(&*self.reasoning).filter(|text| !text.is_empty()).into()),
+            (
+                "tool_calls",
+                (!self.calls.is_empty())
+                    .then(|| self.calls.iter().map(ToolCall::to_chat).collect::<Value>())
+                    .into(),
+            ),
+            (NATIVE, self.native.clone()),
+        ]);
+        message
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{Bill, Endpoint, Price};
+use super::{Bill, Endpoint, Options, Price};
 use crate::pool::{Json, Message, Usd};
 
 #[derive(
@@ -49,13 +49,15 @@ pub struct Settings {
 
 impl Settings {
     /// The most that one call can cost, if there is a price and a token cap.
-    pub fn worst_case(&self, messages: &[Message]) -> Option<Usd> {
+    pub fn worst_case(&self, messages: &[Message], options: &Options) -> Option<Usd> {
         let json =
             |fields: &Map<_, _>| if fields.is_empty() { 0 } else { Json::of(fields).text().len() };
         // No token is shorter than a byte. The allowances cover what a chat template adds.
         let turns: usize =
             messages.iter().map(|turn| turn.content.len() + json(&turn.fields) + 8).sum();
-        let input = turns + json(&self.sampling.extra_body) + 96;
+        let options =
+            if *options == Options::default() { 0 } else { Json::of(options).text().len() + 1024 };
+        let input = turns + options + json(&self.sampling.extra_body) + 96;
         self.price.as_ref()?.worst(input as u64, self.sampling.max_tokens?.into())
     }
 

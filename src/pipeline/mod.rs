@@ -5,6 +5,7 @@ mod driver;
 mod plan;
 mod source;
 
+use std::future::pending;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ pub use driver::{Driver, Progress};
 pub use plan::Plan;
 pub use source::Source;
 
-use crate::model::Ledger;
+use crate::model::{Caller, Ledger};
 use crate::pool::{Candidate, Pool};
 use crate::sample::Sampler;
 use crate::select::{self, Selector};
@@ -31,6 +32,7 @@ pub struct Stages {
     pub step: u32,
     pub sampler: Option<Sampler>,
     pub checkers: Arc<Checkers>,
+    pub judge: Option<Caller>,
     pub selectors: Vec<Selector>,
     pub ledger: Arc<Ledger>,
 }
@@ -56,14 +58,15 @@ impl Stages {
         if let Some(sampler) = &self.sampler {
             sampler.fill(&mut pool, self.step, &purchases).await?;
         }
-        // A pool that is dropped here is replayed from the journal by the next step.
-        let (halt, check) = (&self.ledger.halt, self.checkers.check(&mut pool));
-        let checked = match self.sampler {
-            Some(_) => halt.unless_abandoned(check).await,
-            None => halt.unless_stopped(check).await,
-        };
-        if checked.transpose()?.is_none() {
-            return Ok(Finished::default());
+        let (halt, judge) =
+            (&self.ledger.halt, self.judge.as_ref().map(|judge| (judge, &purchases)));
+        let spends = self.sampler.is_some() || judge.is_some();
+        tokio::select! {
+            biased;
+            checked = self.checkers.check(&mut pool, judge) => checked?,
+            // The next step replays such a pool from the journal.
+            _ = halt.unless_abandoned(pending::<()>()) => return Ok(Finished::default()),
+            _ = halt.unless_stopped(pending::<()>()), if !spends => return Ok(Finished::default()),
         }
         select::run(&self.selectors, &mut pool);
 

@@ -23,6 +23,8 @@ pub struct Plan {
     pub most_usd: Option<Usd>,
     /// For each split, whether any of its problems has something to check against.
     pub splits: BTreeMap<String, bool>,
+    /// Whether a candidate may take more calls than the one that is counted.
+    pub has_tool_loops: bool,
     /// What the sandbox will have to run.
     pub languages: BTreeSet<Language>,
 }
@@ -46,19 +48,24 @@ impl Plan {
             if calls == 0 {
                 continue;
             }
-            let prompt = prompter.render(&problem.question, pool.form(), problem.task().as_ref());
-            let prompt =
+            let prompt = prompter.render(problem, pool.form(), prompter.strategy(0));
+            let (prompt, options) =
                 prompt.map_err(|error| error.at(format_args!("problem {}", problem.key)))?;
             plan.problems += 1;
             plan.calls += calls;
             let least =
                 model.price.as_ref().and_then(|price| price.plain(likely_tokens(&prompt), 0));
             plan.least_usd = add(plan.least_usd, least, calls);
-            plan.most_usd = add(plan.most_usd, model.worst_case(&prompt), calls);
+            plan.most_usd = add(plan.most_usd, model.worst_case(&prompt, &options), calls);
+            plan.has_tool_loops |= !options.tools.is_empty() && prompter.max_turns > 1;
             plan.first_prompt.get_or_insert(prompt);
             let verifier = verifier.for_problem(problem);
             let is_tested = verifier == Some(Verifier::Code) && problem.tests().is_some();
-            let can_pass = is_tested || verifier.is_some_and(|verifier| verifier != Verifier::Code);
+            let can_pass = match verifier {
+                Some(Verifier::Code) => is_tested,
+                Some(Verifier::Tool) => problem.expected_calls().is_some(),
+                other => other.is_some(),
+            };
             *plan.splits.entry(problem.key.split.clone()).or_default() |= can_pass;
             plan.languages.extend(problem.task().filter(|_| is_tested).map(|task| task.language));
         }

@@ -140,6 +140,8 @@ fn change(pool: &Pool, entry: Entry, importing: bool) -> Option<&'static str> {
             != (question.conversation(), &question.choices)
     {
         return Some("another prompt");
+    } else if has_replies && !importing && pool.problem.tools() != entry.problem.tools() {
+        return Some("other tools");
     }
     let prompt = Json::of(&question.conversation());
     let new = entry.imported.into_iter().map(|imported| sample::import(0, 0, &prompt, imported));

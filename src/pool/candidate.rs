@@ -1,7 +1,11 @@
 //! One answer to a problem: a row of the results file.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, SubsecRound, Utc};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use strum::{EnumString, IntoStaticStr};
 
@@ -100,6 +104,32 @@ pub struct Score {
     pub value: Option<f64>,
 }
 
+/// Why a candidate cannot be selected, whatever its verdict would be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejection {
+    pub stage: Stage,
+    pub reason: String,
+}
+
+/// The checks of eligibility, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Stage {
+    /// It parses.
+    Representation,
+    Schema,
+    /// The tool is on offer.
+    Semantics,
+    Authorization,
+    Preconditions,
+}
+
+impl Stage {
+    pub fn rejects(self, reason: impl Into<String>) -> Rejection {
+        Rejection { stage: self, reason: reason.into() }
+    }
+}
+
 impl Origin {
     /// Whether rows of this origin were made without a look at the other rows.
     pub fn is_original(self) -> bool {
@@ -123,10 +153,23 @@ impl Candidate {
         self.status == Status::Error && self.replaces.is_some()
     }
 
+    /// One key of `details`, if it has that shape.
+    pub fn detail<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let text = self.details.as_ref().map(Json::text).filter(|text| text.contains(key))?;
+        let details: HashMap<String, &RawValue> = serde_json::from_str(text).ok()?;
+        serde_json::from_str(details.get(key)?.get()).ok()
+    }
+
+    /// Rules it out, or with `None`, back in.
+    pub fn reject(&mut self, rejection: Option<Rejection>) {
+        self.rejected_stage = rejection.as_ref().map(|rejection| rejection.stage.to_string());
+        self.set_detail("rejection", rejection.map(|rejection| rejection.reason.into()));
+    }
+
     /// Sets or removes one key of `details`.
     pub fn set_detail(&mut self, key: &str, value: Option<Value>) {
         let mut details: Map<_, _> = match &self.details {
-            None if value.is_none() => return,
+            _ if value.is_none() && self.detail::<IgnoredAny>(key).is_none() => return,
             None => Map::new(),
             // Anything but an object is the user's own, and stays.
             Some(details) => serde_json::from_str(details.text())

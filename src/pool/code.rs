@@ -16,6 +16,9 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\bCREATE\s+(TEMP\w*\s+)?(TABLE|VIEW)\b[^;]*;?").expect("it is valid")
 });
 
+static ASSERTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\bassert([ .(]|[A-Z_]\w*\()").expect("it is valid"));
+
 /// It parses from the names that it goes by in a dataset, or after a code fence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
@@ -23,7 +26,13 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Language {
     #[strum(to_string = "Python", serialize = "py", serialize = "python3", serialize = "py3")]
     Python,
-    #[strum(to_string = "JavaScript", serialize = "js", serialize = "node", serialize = "nodejs")]
+    #[strum(
+        to_string = "JavaScript",
+        serialize = "js",
+        serialize = "node",
+        serialize = "node.js",
+        serialize = "nodejs"
+    )]
     JavaScript,
     #[strum(to_string = "Bash", serialize = "sh", serialize = "shell")]
     Bash,
@@ -112,12 +121,24 @@ impl Problem {
         if language == Some(Language::Sql) {
             return self.field("setup").and(self.evidence.answer.as_deref()).map(Tests::Query);
         }
-        let is_marked = language.is_some() || self.field("entry_point").is_some();
+        // Beside a gold answer, it takes more than a field's name to make a problem code.
+        let is_marked =
+            self.field("entry_point").or(self.foreign_language()).is_some() || language.is_some();
+        let is_code = |tests: &Tests| match tests {
+            Tests::Source(source) => {
+                source.contains('(') && is_marked || ASSERTION.is_match(source)
+            }
+            _ => is_marked || self.evidence.answer.is_none(),
+        };
         let read = |name| Tests::read(self.extra.get(name)?);
-        ["test", "test_list", "tests"].into_iter().filter_map(read).find(|tests| match tests {
-            Tests::Source(source) => is_marked || source.contains("assert"),
-            _ => true,
-        })
+        ["test", "test_list", "tests"].into_iter().filter_map(read).filter(is_code).reduce(
+            |first, next| match (first, next) {
+                (Tests::Source(first), Tests::Source(next)) => {
+                    Tests::Source(format!("{first}\n{next}"))
+                }
+                (first, _) => first,
+            },
+        )
     }
 
     /// What runs before the tests, or builds the database.
@@ -131,7 +152,14 @@ impl Problem {
         const KNOWN: &str = "c c# c++ cpp csharp dart elixir go golang haskell java julia kotlin lua \
                              ocaml perl php r racket ruby rust scala swift typescript";
         let language = self.field("language")?.trim();
-        KNOWN.split(' ').any(|known| known.eq_ignore_ascii_case(language)).then_some(language)
+        KNOWN
+            .split(' ')
+            .any(|known| {
+                known.eq_ignore_ascii_case(
+                    language.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' '),
+                )
+            })
+            .then_some(language)
     }
 
     fn field(&self, name: &str) -> Option<&str> {

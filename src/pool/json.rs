@@ -26,6 +26,12 @@ impl Json {
         Self(String::from_utf8(text).expect("JSON is UTF-8"))
     }
 
+    /// The caller vouches that this is JSON.
+    pub fn from_text(text: String) -> Self {
+        debug_assert!(Self::parse(&text).is_ok());
+        Self(text)
+    }
+
     pub fn parse(text: &str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
     }

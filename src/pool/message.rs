@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::ToolCall;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -32,7 +34,18 @@ impl Message {
         self.fields.get(name)?.as_str().filter(|text| !text.is_empty())
     }
 
-    pub fn calls_tools(&self) -> bool {
-        self.fields.get("tool_calls").and_then(Value::as_array).is_some_and(|c| !c.is_empty())
+    /// A call that has no name is one to the tool with an empty name.
+    pub fn calls(&self) -> Vec<ToolCall> {
+        let listed = self.fields.get("tool_calls").and_then(Value::as_array);
+        listed.into_iter().flatten().map(|call| ToolCall::read(call).unwrap_or_default()).collect()
+    }
+
+    /// What a tool answered to a call.
+    pub fn result_of(call: &ToolCall, content: String) -> Self {
+        Self {
+            role: Role::Tool,
+            content,
+            fields: Map::from_iter([("tool_call_id".into(), call.id.as_str().into())]),
+        }
     }
 }

@@ -9,6 +9,7 @@ mod code;
 mod json;
 mod message;
 mod problem;
+mod tools;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -16,11 +17,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use candidate::{Candidate, Check, Origin, Refusal, Score, Status, Verdict};
+pub use candidate::{Candidate, Check, Origin, Refusal, Rejection, Score, Stage, Status, Verdict};
 pub use code::{Case, Language, Shape, Task, Tests};
 pub use json::Json;
 pub use message::{Message, Role};
 pub use problem::{Entry, Evidence, Imported, Problem, ProblemKey, Question, letter};
+pub use tools::{Tool, ToolCall, subschemas};
 pub use usage::{Tokens, Usage, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -139,6 +141,10 @@ impl Pool {
     /// Forgets every extracted answer and verdict, so that they are worked out again.
     pub fn forget_checks(&mut self) {
         for candidate in &mut self.candidates {
+            // Any other rejection is of the reply's form, which was settled when it was sampled.
+            if self.facts.verifier.as_deref() == Some("tool") {
+                candidate.reject(None);
+            }
             candidate.answer = None;
             candidate.check = None;
         }

@@ -21,7 +21,7 @@ pub struct Problem {
     pub extra: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProblemKey {
     pub id: String,
     pub split: String,
@@ -72,7 +72,7 @@ impl Problem {
 
     /// Whether a candidate would get the same verdict from both.
     pub fn checks_like(&self, other: &Self) -> bool {
-        let mut fields = Self::CHECKING_FIELDS.into_iter().chain(["language"]);
+        let mut fields = Self::CHECKING_FIELDS.into_iter().chain(["language", "tools"]);
         self.evidence == other.evidence
             && fields.all(|name| self.extra.get(name) == other.extra.get(name))
     }

@@ -3,20 +3,21 @@
 mod figures;
 mod table;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::pool::{Candidate, Pool, Status, Usage, Verdict};
+use crate::pool::{Candidate, Pool, Refusal, Status, Usage, Verdict};
 use crate::select::Selector;
 use crate::store::{Detail, Results, State, journal_path};
+use crate::verify;
 use figures::{Figures, Tally};
 
 #[derive(Serialize)]
 pub struct Report {
     #[serde(skip)]
-    name: String,
+    pub name: String,
     /// That of the last step; `running` also while a journal shows that a step has begun.
     state: State,
     problems: u64,
@@ -38,6 +39,17 @@ struct Counts {
     superseded: u64,
     status: Statuses,
     verdicts: Verdicts,
+    /// Those of the verdicts that are a model's opinion.
+    judged: u64,
+    refusals: Refusals,
+    /// By the stage that ruled them out.
+    rejected: BTreeMap<String, u64>,
+}
+
+#[derive(Default, Serialize)]
+struct Refusals {
+    full: u64,
+    partial: u64,
 }
 
 #[derive(Default, Serialize)]
@@ -159,6 +171,14 @@ impl Counts {
             Status::Empty => &mut self.status.empty,
             Status::Error => &mut self.status.error,
         } += 1;
+        self.judged += u64::from(
+            candidate.check.as_ref().is_some_and(|check| check.verifier == verify::FALLBACK),
+        );
+        self.refusals.full += u64::from(candidate.refusal == Some(Refusal::Full));
+        self.refusals.partial += u64::from(candidate.refusal == Some(Refusal::Partial));
+        if let Some(stage) = &candidate.rejected_stage {
+            *self.rejected.entry(stage.clone()).or_default() += 1;
+        }
         match candidate.verdict() {
             Some(Verdict::Pass) => self.verdicts.pass += 1,
             Some(Verdict::Fail) => self.verdicts.fail += 1,

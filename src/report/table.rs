@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::figures::{Curve, Figures};
-use super::{Counts, Report, Spending, Statuses, Verdicts};
+use super::{Counts, Refusals, Report, Spending, Statuses, Verdicts};
 use crate::select::Selector;
 use crate::store::State;
 use crate::words::{count, dollars, grouped};
@@ -107,7 +107,22 @@ impl Display for Counts {
         if self.superseded > 0 {
             write!(f, " ({} superseded)", grouped(self.superseded))?;
         }
-        write!(f, "\nverdicts  {pass} pass, {fail} fail, {undecided} undecided")
+        write!(f, "\nverdicts  {pass} pass, {fail} fail, {undecided} undecided")?;
+        if self.judged > 0 {
+            write!(f, " ({} by the judge's opinion)", grouped(self.judged))?;
+        }
+        if !self.rejected.is_empty() {
+            let stages = self
+                .rejected
+                .iter()
+                .map(|(stage, &rows)| format!("{} at `{stage}`", grouped(rows)));
+            write!(f, "\nrejected  {}", stages.collect::<Vec<_>>().join(", "))?;
+        }
+        let Refusals { full, partial } = self.refusals;
+        if full + partial > 0 {
+            write!(f, "\nrefusals  {} full, {} partial", grouped(full), grouped(partial))?;
+        }
+        Ok(())
     }
 }
 

@@ -1,26 +1,67 @@
-//! The row that a reply, a failure or an imported message becomes.
+//! The row that a dialogue, a failure or an imported message becomes.
 
-use serde_json::json;
-
+use super::dialogue::Dialogue;
+use super::quality;
 use crate::answer::{Parts, split_thinking};
-use crate::model::{Finish, Output, Reply};
-use crate::pool::{Candidate, Imported, Json, Message, Origin, Refusal, Role, Status};
+use crate::model::{Finish, NATIVE, Output};
+use crate::pool::{Candidate, Imported, Json, Origin, Refusal, Status};
 
-/// `prompt` is the list of messages that was sent.
-pub fn answered(blank: Candidate, prompt: &Json, reply: Reply) -> Candidate {
-    let Output { text, reasoning, finish, bill } = reply.output;
-    let candidate = with_text(blank, split_thinking(&text), &reasoning, finish);
-    let mut message = Message::new(Role::Assistant, candidate.response.clone().unwrap_or_default());
-    message
-        .fields
-        .extend(candidate.reasoning.clone().map(|text| ("reasoning_content".into(), text.into())));
+/// A sample is cut at these many characters, and is then `truncated`.
+const LONGEST_RESPONSE: usize = 500_000;
+const LONGEST_REASONING: usize = 2_000_000;
+
+/// `prompt` is the list of messages that the dialogue began with.
+pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidate {
+    let Dialogue { earlier, mut turns, last } = dialogue;
+    let Output { text, reasoning, finish, calls, .. } = &last.output;
+    let mut candidate = with_text(
+        blank,
+        split_thinking(text),
+        reasoning,
+        *finish,
+        !calls.is_empty() || !earlier.is_empty(),
+    );
+    for (text, longest) in
+        [(&mut candidate.response, LONGEST_RESPONSE), (&mut candidate.reasoning, LONGEST_REASONING)]
+    {
+        if let Some(text) = text.as_mut().filter(|text| text.len() > longest)
+            && let Some((end, _)) = text.char_indices().nth(longest)
+        {
+            text.truncate(end);
+            candidate.status = Status::Truncated;
+        }
+    }
+    let [text, reasoning] =
+        [&candidate.response, &candidate.reasoning].map(|text| text.clone().unwrap_or_default());
+    turns.push(Output { text, reasoning, calls: calls.clone(), ..Output::default() }.to_message());
+    let mut messages = None;
+    for turn in &mut turns {
+        turn.fields.shift_remove(NATIVE);
+        messages = Some(messages.as_ref().unwrap_or(prompt).pushed(turn));
+    }
+    let replies = || earlier.iter().chain([&last]);
+    if !earlier.is_empty() {
+        let thoughts = earlier
+            .iter()
+            .map(|reply| reply.output.reasoning.trim())
+            .chain(candidate.reasoning.as_deref());
+        let thoughts: Vec<_> = thoughts.filter(|thought| !thought.is_empty()).collect();
+        candidate.reasoning = Some(thoughts.join("\n\n")).filter(|text| !text.is_empty());
+    }
     Candidate {
-        messages: Some(prompt.pushed(&message)),
-        request: Some(reply.request),
-        tokens: bill.map(|bill| bill.tokens),
-        latency_ms: Some(reply.latency_ms),
-        cost_usd: reply.cost.map(Into::into),
-        created_at: reply.created_at,
+        messages,
+        tokens: replies()
+            .map(|reply| reply.output.bill.map(|bill| bill.tokens))
+            .reduce(|a, b| Some(a? + b?))
+            .flatten(),
+        latency_ms: replies().map(|reply| reply.latency_ms).reduce(u64::saturating_add),
+        cost_usd: replies()
+            .map(|reply| reply.cost)
+            .reduce(|a, b| Some(a? + b?))
+            .flatten()
+            .map(Into::into),
+        created_at: last.created_at,
+        request: Some(last.request),
         ..candidate
     }
 }
@@ -41,27 +82,32 @@ pub fn import(idx: u32, step: u32, prompt: &Json, imported: Imported) -> Candida
         _ => Finish::Complete,
     };
     let reasoning = message.text_field("reasoning_content").or(message.text_field("reasoning"));
-    let blank = Candidate::new(idx, Origin::Import, step);
-    let mut candidate = with_text(blank, parts, reasoning.unwrap_or_default(), finish);
-    if candidate.status == Status::Empty && message.calls_tools() {
-        candidate.status = Status::Ok;
-    }
-    Candidate {
+    let blank = Candidate {
         messages: Some(prompt.pushed(&message)),
-        details: extra.map(|row| Json::of(&json!({"row": row}))),
         scores,
-        ..candidate
-    }
+        ..Candidate::new(idx, Origin::Import, step)
+    };
+    let mut candidate =
+        with_text(blank, parts, reasoning.unwrap_or_default(), finish, !message.calls().is_empty());
+    candidate.details = Some(quality::details(&candidate));
+    candidate.set_detail("row", extra.map(Into::into));
+    candidate
 }
 
 /// `thinking` is what came apart from the text.
-fn with_text(blank: Candidate, parts: Parts, thinking: &str, finish: Finish) -> Candidate {
+fn with_text(
+    blank: Candidate,
+    parts: Parts,
+    thinking: &str,
+    finish: Finish,
+    has_calls: bool,
+) -> Candidate {
     let is_blank = parts.response.trim().is_empty();
     let (status, refusal) = match finish {
         Finish::CutOff => (Status::Truncated, None),
         Finish::Filtered if !is_blank => (Status::Truncated, Some(Refusal::Partial)),
         Finish::Filtered | Finish::Refused => (Status::Ok, Some(Refusal::Full)),
-        Finish::Complete if is_blank => (Status::Empty, None),
+        Finish::Complete if is_blank && !has_calls => (Status::Empty, None),
         Finish::Complete => (Status::Ok, None),
     };
     let reasoning = match (thinking.trim(), parts.reasoning) {

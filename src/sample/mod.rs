@@ -1,21 +1,37 @@
 //! Making candidates: which ones a pool needs, their prompt, and the row that each reply becomes.
 
 mod candidate;
+mod dialogue;
+mod mock;
 mod order;
+mod persona;
 mod prompt;
+mod quality;
+mod structured;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::{join_all, try_join_all};
 
 pub use candidate::import;
 pub use order::{Order, Replace};
+pub use persona::{BUILT_IN_PERSONAS, built_in_persona};
 pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter, is_default_template};
+pub use structured::Structure;
 
+use crate::error::Diagnostic;
 use crate::model::{Batch, Caller, Lost, Purchases};
-use crate::pool::{Candidate, Json, Pool};
+use crate::pool::{Candidate, Form, Json, Pool, Problem, Status};
+use dialogue::Dialogue;
 use order::Slot;
 
 const STAGE: &str = "sample";
 
 pub struct Sampler {
     pub caller: Caller,
+    /// The model that stands in for unknown tools.
+    pub mock: Option<Caller>,
     pub prompter: Prompter,
     pub order: Order,
 }
@@ -27,7 +43,7 @@ impl Sampler {
         pool: &mut Pool,
         step: u32,
         purchases: &Purchases,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Diagnostic> {
         let mut slots = self.order.slots(pool, step);
         if let Order::Fill { n } = self.order {
             // Where N is raised, a pool stays as complete as it was until it gets more.
@@ -39,35 +55,112 @@ impl Sampler {
                 }
             }
         }
-        if slots.is_empty() {
-            return Ok(());
-        }
-        let form = pool.form();
-        let messages = self
-            .prompter
-            .render(&pool.problem.question, form, pool.problem.task().as_ref())?
-            .into();
-        let candidates: Vec<u32> = slots.iter().map(|slot| slot.idx).collect();
-        let prompt = Json::of(&messages);
-        let batch = Batch { stage: STAGE, messages: &messages, candidates: &candidates };
-        for (slot, reply) in slots.into_iter().zip(self.caller.call(batch, purchases).await) {
+        let mut by_strategy: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for Slot { idx, origin, replaces } in slots {
             let settings = self.caller.settings();
-            let blank = Candidate {
-                replaces: slot.replaces,
+            let strategy = self.prompter.strategy(idx);
+            by_strategy.entry(strategy).or_default().push(Candidate {
+                replaces,
+                strategy: strategy.map(Into::into),
                 provider: Some(settings.provider.to_string()),
                 model: Some(settings.model.clone()),
-                ..Candidate::new(slot.idx, slot.origin, step)
-            };
-            pool.put(match reply {
-                Ok(reply) => candidate::answered(blank, &prompt, reply),
-                Err(Lost::Failed(cause)) => candidate::failed(blank, &prompt, cause),
-                Err(Lost::Unsent) => continue,
+                ..Candidate::new(idx, origin, step)
             });
+        }
+        let form = pool.form();
+        let draws = by_strategy
+            .into_values()
+            .map(|blanks| self.draw(&pool.problem, form, blanks, purchases));
+        for candidate in try_join_all(draws).await?.into_iter().flatten() {
+            pool.put(candidate);
             pool.facts.form = Some(form);
             if let Order::Fill { n } = self.order {
                 pool.facts.n = Some(n);
             }
         }
         Ok(())
+    }
+
+    /// Fills in candidates that share a strategy, and so a prompt.
+    async fn draw(
+        &self,
+        problem: &Problem,
+        form: Form,
+        blanks: Vec<Candidate>,
+        purchases: &Purchases,
+    ) -> Result<Vec<Candidate>, Diagnostic> {
+        let (messages, options) =
+            self.prompter.render(problem, form, blanks[0].strategy.as_deref())?;
+        let (prompt, messages, options) =
+            (Json::of(&messages), Arc::from(messages), Arc::new(options));
+        let candidates: Vec<u32> = blanks.iter().map(|blank| blank.idx).collect();
+        let batch = Batch {
+            stage: STAGE,
+            turn: 0,
+            messages: &messages,
+            options: &options,
+            candidates: &candidates,
+        };
+        let firsts = self.caller.call(batch, purchases).await;
+        let (prompt, request) = (&prompt, (&*messages, &options));
+        let finish = |(blank, first): (Candidate, Result<_, _>)| async move {
+            let lost = match async { self.converse(request, (blank.idx, first?), purchases).await }
+                .await
+            {
+                Ok(dialogue) => {
+                    return Some(self.row(
+                        blank,
+                        prompt,
+                        dialogue,
+                        form,
+                        !request.1.tools.is_empty(),
+                    ));
+                }
+                Err(lost) => lost,
+            };
+            if !matches!(lost, Lost::Rejected(_)) {
+                // The next try goes on from the turns that are paid for.
+                purchases.keep_waiting(&[STAGE, mock::STAGE], blank.idx);
+            }
+            let (Lost::Failed(cause) | Lost::Rejected(cause)) = lost else { return None };
+            Some(candidate::failed(blank, prompt, cause))
+        };
+        Ok(join_all(blanks.into_iter().zip(firsts).map(finish))
+            .await
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    fn row(
+        &self,
+        blank: Candidate,
+        prompt: &Json,
+        dialogue: Dialogue,
+        form: Form,
+        has_tools: bool,
+    ) -> Candidate {
+        let (turns, is_calling) =
+            (dialogue.earlier.len() + 1, !dialogue.last.output.calls.is_empty());
+        let mut row = candidate::answered(blank, prompt, dialogue);
+        // The turn limit came before the answer that was asked for.
+        if is_calling && form != Form::Free {
+            row.status = Status::Truncated;
+        }
+        let is_answer = row.status == Status::Ok && row.refusal.is_none() && !is_calling;
+        let rejection = self
+            .prompter
+            .structure
+            .as_ref()
+            .filter(|_| is_answer)
+            .and_then(|it| it.read(&mut row).err());
+        row.details = Some(quality::details(&row));
+        if has_tools {
+            row.set_detail("turns", Some(turns.into()));
+            row.set_detail("at_turn_limit", is_calling.then_some(true.into()));
+        }
+        // Where the calls are the answer, the form of the text does not matter.
+        row.reject(rejection.filter(|_| !has_tools || form != Form::Free));
+        row
     }
 }

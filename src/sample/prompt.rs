@@ -3,15 +3,17 @@
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::digest;
+use super::Structure;
 use crate::error::Diagnostic;
-use crate::pool::{Form, Message, Question, Role, Task};
+use crate::model::Options;
+use crate::pool::{Form, Message, Problem, Question, Role, Task};
 use crate::words::literals;
+use crate::{digest, prompts};
 
 pub const DEFAULT_TEMPLATE: &str = include_str!("../../prompts/answer.jinja");
 const NAME: &str = "template";
-const TASK_TEMPLATE: &str = include_str!("../../prompts/task.jinja");
 const VARIABLES: [&str; 6] = ["prompt", "choices", "letters", "options", "form", "task"];
 /// The digests of earlier default templates. They give a pool the prompt that this one gives it.
 const FORMER_DEFAULTS: [&str; 1] = ["44f8ffc69ecd5b2d"];
@@ -33,13 +35,17 @@ pub struct Example {
     response: String,
 }
 
-#[derive(Clone)]
 pub struct Prompter {
     environment: Environment<'static>,
     /// A template that leaves the options out gets them as part of the prompt.
     shows_choices: bool,
     system: Vec<String>,
     examples: Vec<Example>,
+    /// Hints on how to go about it, dealt out to the candidates in turn.
+    pub strategies: Vec<String>,
+    pub structure: Option<Structure>,
+    /// How many replies one candidate may take, with tools.
+    pub max_turns: u32,
 }
 
 impl Prompter {
@@ -51,7 +57,6 @@ impl Prompter {
     ) -> Result<Self, Diagnostic> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.add_template("task", TASK_TEMPLATE).expect("it is valid");
         environment
             .add_template_owned(NAME, template.to_owned())
             .map_err(|error| invalid(&error))?;
@@ -72,28 +77,54 @@ impl Prompter {
             return Err(Diagnostic::bad_input("the template leaves out `{{ prompt }}`").hint(hint));
         }
         let shows_choices = used.contains("choices") || used.contains("options");
-        Ok(Self { environment, shows_choices, system, examples })
+        Ok(Self {
+            environment,
+            shows_choices,
+            system,
+            examples,
+            strategies: Vec::new(),
+            structure: None,
+            max_turns: 1,
+        })
+    }
+
+    pub fn strategy(&self, candidate: u32) -> Option<&str> {
+        Some(&self.strategies[(candidate as usize).checked_rem(self.strategies.len())?])
+    }
+
+    /// What is sent for a problem. Only its public parts get past this function.
+    pub fn render(
+        &self,
+        problem: &Problem,
+        form: Form,
+        strategy: Option<&str>,
+    ) -> Result<(Vec<Message>, Options), Diagnostic> {
+        let task = problem.task().filter(|_| form == Form::Code);
+        let options = Options {
+            tools: problem.tools(),
+            schema: self.structure.as_ref().map(|it| it.schema.clone()),
+        };
+        Ok((self.conversation(&problem.question, form, task.as_ref(), strategy)?, options))
     }
 
     /// The system prompt, the examples, then the question with the template on its last user turn.
-    pub fn render(
+    fn conversation(
         &self,
         question: &Question,
         form: Form,
         task: Option<&Task>,
+        strategy: Option<&str>,
     ) -> Result<Vec<Message>, Diagnostic> {
         let mut turns = question.conversation();
         let Some(last) = turns.iter_mut().rfind(|turn| turn.role == Role::User) else {
             return Err(Diagnostic::bad_input("it has no prompt to sample from"));
         };
-        let task = task.filter(|_| form == Form::Code);
-        if let Some(task) = task {
-            let variables = context! { prompt => &last.content, task => Serde(task) };
-            let template =
-                self.environment.get_template("task").map_err(|error| invalid(&error))?;
-            last.content = template.render(variables).map_err(|error| invalid(&error))?;
+        if task.is_some() {
+            last.content =
+                prompts::render(prompts::TASK, &json!({"prompt": last.content, "task": task}));
         }
         last.content = self.fill(&last.content, &question.choices, form, task)?;
+        last.content.extend(strategy.into_iter().flat_map(|strategy| ["\n\n", strategy]));
         let own_system = turns.iter().take_while(|turn| turn.role == Role::System).count();
         let own_system = turns.drain(..own_system).map(|turn| turn.content);
         let system = self.system.iter().cloned().chain(own_system).collect::<Vec<_>>().join("\n\n");

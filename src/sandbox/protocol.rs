@@ -116,7 +116,8 @@ impl Start {
         all["wall_seconds"] = limits.wall_seconds().into();
         all["has_own_users"] = has_own_users.into();
         let preamble = json!({"modules": MODULES, "limits": all}).to_string();
-        let argv = ["python3", "-sBWignore", "-c", BOOT, &preamble.len().to_string()].map(Into::into);
+        let argv =
+            ["python3", "-sBWignore", "-c", BOOT, &preamble.len().to_string()].map(Into::into);
         Self { argv, preamble }
     }
 }

@@ -47,6 +47,11 @@ pub fn atomically(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Resul
     replace().inspect_err(|_| drop(std::fs::remove_file(&scratch)))
 }
 
+/// Writes a run whose pools are all at hand.
+pub fn write(file: &File, manifest: &Manifest, pools: Vec<Pool>) -> Result<()> {
+    merge(file, manifest, None, pools.into_iter().map(|pool| Ok(Arc::new(pool))))
+}
+
 /// Merges two streams that are in order of `problem_idx`. A changed pool wins.
 pub fn merge(
     file: &File,

@@ -114,6 +114,14 @@ impl Results {
     }
 }
 
+/// Whether this is a Parquet file with these columns.
+pub fn has_columns(path: &Path, names: &[&str]) -> bool {
+    path.is_file()
+        && footer(path).is_ok_and(|(_, metadata)| {
+            names.iter().all(|name| metadata.schema().index_of(name).is_ok())
+        })
+}
+
 fn footer(path: &Path) -> Result<(File, ArrowReaderMetadata), Diagnostic> {
     let file = File::open(path).map_err(|error| unreadable(path, error))?;
     let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())

@@ -234,12 +234,7 @@ impl Run {
     /// The backup keeps its journal, so it is a run that can be resumed.
     fn move_to_backup(&mut self) -> Result<()> {
         let journal = journal_path(&self.path);
-        let name = |number: u32| match number {
-            1 => self.path.with_added_extension("bak"),
-            _ => self.path.with_added_extension(format!("bak{number}")),
-        };
-        let free = |path: &PathBuf| !path.exists() && !journal_path(path).exists();
-        let backup = (1..u32::MAX).map(name).find(free).context("no name is free for a backup")?;
+        let backup = free_backup(&self.path)?;
         self.journal.close(false);
         for (from, to) in [(&self.path, backup.clone()), (&journal, journal_path(&backup))] {
             if from.exists() {
@@ -257,6 +252,27 @@ impl Drop for Run {
     fn drop(&mut self) {
         self.journal.close(false);
     }
+}
+
+fn free_backup(path: &Path) -> Result<PathBuf> {
+    let name = |number: u32| match number {
+        1 => path.with_added_extension("bak"),
+        _ => path.with_added_extension(format!("bak{number}")),
+    };
+    let free = |path: &PathBuf| !path.exists() && !journal_path(path).exists();
+    (1..u32::MAX).map(name).find(free).context("no name is free for a backup")
+}
+
+/// Puts a copy of `run` at `path`, and keeps what was there.
+pub fn replace_keeping_backup(path: &Path, run: &Path) -> Result<()> {
+    let path = prepare(path)?;
+    let backup = free_backup(&path)?;
+    fs_err::copy(&path, &backup)?;
+    fs_err::File::open(&backup)?.sync_all()?;
+    tracing::info!("The original of `{}` is kept as `{}`.", path.display(), backup.display());
+    publish::atomically(&path, |mut file| {
+        Ok(std::io::copy(&mut fs_err::File::open(run)?, &mut file).map(drop)?)
+    })
 }
 
 /// Makes the folder, and looks through a link so that the file is replaced and not the link.

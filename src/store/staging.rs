@@ -191,6 +191,11 @@ impl Staging {
         Ok(placed)
     }
 
+    /// In the dataset's order.
+    pub fn problems(&self) -> impl Iterator<Item = Result<Problem>> {
+        (1..=self.problems).map(|seq| Ok(self.problem(seq.cast_signed())?))
+    }
+
     /// The placed problems, in order of their index. Imports can be gone through only once.
     pub fn entries(&self) -> impl Iterator<Item = Result<(u64, Entry)>> {
         let mut after = -1_i64;

@@ -23,7 +23,11 @@ pub async fn check(
     let Candidate { response, answer, messages, .. } = candidate;
     let input =
         json!({"problem": problem, "response": response, "answer": answer, "messages": messages});
-    let printed = hook.ask(&input).await?;
+    ask(hook, &input).await
+}
+
+pub async fn ask(hook: &Hook, input: &Value) -> Result<Finding, Diagnostic> {
+    let printed = hook.ask(input).await?;
     Ok(printed.and_then(|printed| read(&printed)).unwrap_or_else(|cause| {
         hook.warn_once(&cause);
         Finding::new(Verdict::Undecided, format!("the command {cause}"))

@@ -2,7 +2,10 @@
 
 mod code;
 mod command;
+mod fallback;
 mod math;
+mod refusal;
+mod tool;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -11,10 +14,15 @@ use clap::ValueEnum;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
+pub use code::Checker as CodeChecker;
+pub use fallback::NAME as FALLBACK;
+pub use tool::Rules;
+
+use crate::answer::{self, Kind};
 use crate::error::Diagnostic;
 use crate::hook::Hook;
+use crate::model::{Caller, Purchases};
 use crate::pool::{Candidate, Check, Language, Pool, Problem, Status, Task, Verdict};
-use crate::{answer, sandbox};
 
 /// The registry. A new verifier is a variant here, and a module.
 #[derive(
@@ -39,16 +47,26 @@ pub enum Verifier {
     Math,
     /// Run the program against the problem's tests, in a sandbox
     Code,
+    /// Compare the tool calls with the expected ones
+    Tool,
+    /// Check whether it refuses against `should_refuse`
+    Refusal,
     /// Ask your own checker, given by `--command`
     Command,
 }
 
 /// The chosen verifier, with whatever it needs to run.
 pub struct Checkers {
-    verifier: Verifier,
-    command: Option<Hook>,
-    code: code::Checker,
+    pub verifier: Verifier,
+    pub command: Option<Hook>,
+    pub code: CodeChecker,
+    pub tools: Rules,
+    /// Whether the judge may settle what is undecided.
+    pub falls_back: bool,
 }
+
+/// A model to ask where the rules are in doubt, and the pool's account with it.
+pub type Judge<'a> = Option<(&'a Caller, &'a Purchases)>;
 
 /// What a verifier made of one candidate.
 #[derive(Clone)]
@@ -62,30 +80,57 @@ impl Finding {
     fn new(verdict: Verdict, detail: impl Display) -> Self {
         Self { verdict, detail: Some(detail.to_string()), tests: None }
     }
+
+    fn rejected(candidate: &Candidate) -> Self {
+        let (stage, reason) =
+            (candidate.rejected_stage.as_deref(), candidate.detail::<String>("rejection"));
+        Self::new(
+            Verdict::Fail,
+            format!("rejected at `{}`: {}", stage.unwrap_or_default(), reason.unwrap_or_default()),
+        )
+    }
 }
 
 impl Verifier {
     /// The verifier that checks this problem; `None` if it has nothing to check against.
     pub fn for_problem(self, problem: &Problem) -> Option<Self> {
+        let has_answer = problem.evidence.answer.is_some();
+        let applies = |verifier: &Self| match verifier {
+            Self::Auto => false,
+            Self::Math => has_answer,
+            Self::Code => problem.task().is_some(),
+            // With a gold answer, tools may be only the way to it.
+            Self::Tool => {
+                problem.expected_calls().is_some()
+                    || (self == Self::Tool || !has_answer && problem.should_refuse().is_none())
+                        && !problem.tools().is_empty()
+            }
+            Self::Refusal => problem
+                .should_refuse()
+                .is_some_and(|should| should || !has_answer || self == Self::Refusal),
+            Self::Command => true,
+        };
         match self {
-            Self::Auto | Self::Code if problem.task().is_some() => Some(Self::Code),
-            Self::Auto | Self::Math => problem.evidence.answer.is_some().then_some(Self::Math),
-            Self::Code => None,
-            Self::Command => Some(self),
+            Self::Auto => {
+                [Self::Code, Self::Tool, Self::Refusal, Self::Math].into_iter().find(applies)
+            }
+            chosen => Some(chosen).filter(applies),
+        }
+    }
+
+    /// What the answers to a problem are, if this is the verifier that was asked for.
+    pub fn kind_of_answer(self, problem: &Problem) -> Kind {
+        let own = self.for_problem(problem).filter(|&own| own != Self::Command);
+        match own.or_else(|| Self::Auto.for_problem(problem)) {
+            Some(Self::Code) => problem.task().map_or(Kind::Value, Kind::Code),
+            Some(Self::Tool) => Kind::Calls(problem.tools()),
+            Some(Self::Refusal) => Kind::Stance,
+            _ => Kind::Value,
         }
     }
 }
 
 impl Checkers {
-    pub fn new(
-        verifier: Verifier,
-        command: Option<Hook>,
-        sandbox: sandbox::Settings,
-        tolerance: Option<f64>,
-    ) -> Self {
-        Self { verifier, command, code: code::Checker::new(sandbox, tolerance) }
-    }
-
     /// Fails unless programs in these languages can be run.
     pub async fn require(
         &self,
@@ -96,7 +141,7 @@ impl Checkers {
 
     /// Extracts the answers that are missing, and gives a verdict to each whole candidate that has
     /// none. An error means that no verdicts are to be had.
-    pub async fn check(&self, pool: &mut Pool) -> Result<(), Diagnostic> {
+    pub async fn check(&self, pool: &mut Pool, judge: Judge<'_>) -> Result<(), Diagnostic> {
         let verifier = self.verifier.for_problem(&pool.problem);
         let name = verifier.map(<&str>::from);
         if pool.facts.verifier.as_deref() != name {
@@ -104,20 +149,27 @@ impl Checkers {
             pool.facts.verifier = name.map(Into::into);
         }
         let Pool { problem, candidates, .. } = pool;
-        let task = problem.task().filter(|_| verifier != Some(Verifier::Math));
-        answer::label(&problem.question, task.as_ref(), candidates);
+        refusal::detect(problem, candidates, judge).await;
+        let kind = self.verifier.kind_of_answer(problem);
+        answer::label(&problem.question, &kind, candidates);
 
-        let waiting: Vec<_> = candidates
+        let mut waiting: Vec<_> = candidates
             .iter_mut()
             .filter(|it| it.status == Status::Ok && it.check.is_none())
             .collect();
-        let findings = match (verifier, &task, &self.command) {
-            _ if waiting.is_empty() => return Ok(()),
+        let findings = match (verifier, &kind, &self.command) {
+            _ if waiting.is_empty() => Vec::new(),
             (Some(Verifier::Math), ..) => {
                 math::check(problem, waiting.iter().map(|it| it.answer.as_deref()))
             }
-            (Some(Verifier::Code), Some(task), _) => {
+            (Some(Verifier::Code), Kind::Code(task), _) => {
                 Box::pin(self.check_code(problem, task, &waiting)).await?
+            }
+            (Some(Verifier::Tool), ..) => {
+                Box::pin(tool::check(&self.tools, problem, &mut waiting)).await?
+            }
+            (Some(Verifier::Refusal), ..) => {
+                waiting.iter().map(|it| refusal::check(problem, it)).collect()
             }
             (Some(Verifier::Command), _, Some(hook)) => {
                 try_join_all(
@@ -125,12 +177,22 @@ impl Checkers {
                 )
                 .await?
             }
-            _ => return Ok(()),
+            _ => Vec::new(),
         };
-        for (candidate, Finding { verdict, detail, tests }) in waiting.into_iter().zip(findings) {
+        for (candidate, finding) in waiting.into_iter().zip(findings) {
+            let Finding { verdict, detail, tests } =
+                if candidate.is_eligible() { finding } else { Finding::rejected(candidate) };
             candidate.check =
                 Some(Check { verdict, verifier: name.unwrap_or_default().into(), detail });
             candidate.set_detail("tests", tests);
+        }
+        if verifier == Some(Verifier::Tool) {
+            // Those that were ruled out lose their vote.
+            answer::label(&problem.question, &kind, candidates);
+        }
+        if candidates.iter().any(|candidate| candidate.verdict() == Some(Verdict::Undecided)) {
+            Box::pin(fallback::settle(problem, candidates, judge.filter(|_| self.falls_back)))
+                .await;
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ fn without_tests_only_the_syntax_is_checked() {
     folder.jsonl("pools.jsonl", [
         json!({"language": "Python", "candidates": ["```\nx = [1]\n```", "x = [ 1 ]  # same", "```\nx = [1\n```", "I give up."]}),
         json!({"language": "js", "candidates": ["let x = [1]", "let x = [1"]}),
-        json!({"language": "python", "prompt": "What does it print?", "answer": 4, "candidates": ["4"]}),
+        json!({"language": "python", "prompt": "What does it print?", "answer": 4, "test": "midterm", "tests": [{"input": "a"}], "candidates": ["4"]}),
         json!({"language": "en", "test": "SAT", "setup": "A joke.", "candidates": ["x = ("]}),
         json!({"language": "rust", "test": "assert!(f())", "candidates": ["fn f() {}"]}),
     ]);

@@ -2,21 +2,15 @@
 
 use serde_json::json;
 
-use crate::harness::{Folder, RESULTS, eventually, project};
+use crate::harness::{Folder, RESULTS, Running, eventually, inner, project, required};
 use crate::server::{Call, FORMATS, Reply, Server};
 
-fn required(variable: &str) -> String {
-    std::env::var(variable).unwrap_or_else(|_| panic!("set `{variable}`; see docs/development.md"))
-}
-
-#[test]
-#[ignore = "needs llama-server and a GGUF model"]
-fn llama_server_answers_in_every_format() {
-    let folder = Folder::new();
-    std::fs::copy(project("experiments/quickstart.jsonl"), folder.path("problems.jsonl")).unwrap();
+/// With its URL.
+pub fn llama_server(folder: &Folder, flags_too: &[&str]) -> (Running, String) {
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let flags = format!(
-        "--alias smollm2 --host 127.0.0.1 --port {port} -np 4 -c 2048 --jinja --no-webui --offline -m"
+        "--alias smollm2 --host 127.0.0.1 --port {port} -np 4 -c 2048 --jinja --no-webui --offline {} -m",
+        flags_too.join(" ")
     );
     let mut server = folder
         .program(&required("BESTOFN_LLAMA_SERVER"))
@@ -24,13 +18,21 @@ fn llama_server_answers_in_every_format() {
         .arg(required("BESTOFN_GGUF"))
         .start();
     eventually(|| server.has_ended() || server.stderr().contains("server is listening"));
+    (server, format!("http://127.0.0.1:{port}"))
+}
+
+#[test]
+#[ignore = "needs llama-server and a GGUF model"]
+fn llama_server_answers_in_every_format() {
+    let folder = Folder::new();
+    std::fs::copy(project("experiments/quickstart.jsonl"), folder.path("problems.jsonl")).unwrap();
+    let (_server, url) = llama_server(&folder, &[]);
     folder.write(
         "exp.yaml",
         "generation: {system: Be brief., few_shot: [{prompt: What is 2 + 2?, response: It is 4.}]}",
     );
     for format in FORMATS {
         let run = |words| {
-            let url = format!("http://127.0.0.1:{port}");
             folder
                 .generate_as(
                     format,
@@ -87,5 +89,35 @@ fn results_open_in_the_usual_tools() {
     let opened = python.arg(RESULTS).succeeds();
     for tool in ["pyarrow", "pandas", "polars", "duckdb", "datasets"] {
         opened.prints(&format!("{tool}: 6 rows, 38 columns, 5 pass\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs llama-server and a GGUF model"]
+fn a_tool_loop_completes_on_llama_server_in_every_format() {
+    let folder = Folder::new();
+    std::fs::copy(project("tests/support/chatml_tools.jinja"), folder.path("tools.jinja")).unwrap();
+    let (_server, url) = llama_server(&folder, &["--chat-template-file", "tools.jinja"]);
+    let parameters =
+        json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let tools = json!([{"name": "get_weather", "description": "Get the weather in a city.", "parameters": parameters}]);
+    let expected = json!([{"name": "get_weather", "arguments": {"city": "Paris"}}]);
+    folder.jsonl("problems.jsonl", [json!({"prompt": "Use the get_weather tool to get the weather in Paris.", "tools": tools, "expected_calls": expected})]);
+    for format in FORMATS {
+        folder
+            .generate_as(
+                format,
+                &url,
+                "--model smollm2 -n 1 -t 0 --max-tokens 200 --max-turns 2 --overwrite",
+            )
+            .succeeds();
+        let row = &folder.rows()[0];
+        let messages = inner(&row["messages"]);
+        assert_eq!(
+            (&row["verdict"], &messages[3]["role"]),
+            (&json!("pass"), &json!("assistant")),
+            "{format:?}: {row}"
+        );
+        assert_eq!(inner(&messages[2]["content"])["location"], "Paris");
     }
 }

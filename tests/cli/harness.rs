@@ -278,3 +278,7 @@ impl Ended {
         self
     }
 }
+
+pub fn required(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("set `{variable}`; see docs/development.md"))
+}

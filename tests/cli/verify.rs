@@ -45,7 +45,7 @@ fn rows_that_share_an_id_form_a_pool() {
     folder.bestofn("verify rows.csv -o results.parquet").succeeds();
     assert_eq!(folder.column("problem_id"), json!(["a", "a", "b", "b"]));
     assert_eq!(folder.column("verdict"), json!(["pass", "fail", "pass", null]));
-    assert_eq!(inner(&folder.rows()[1]["details"]), json!({"row": {"system": "y"}}));
+    assert_eq!(inner(&folder.rows()[1]["details"])["row"], json!({"system": "y"}));
     folder.write("rows.csv", "id,answer,response\na,1,1\na,2,1\n");
     folder
         .bestofn("verify rows.csv -o other.parquet")

@@ -117,7 +117,8 @@ class Guard:
         kind = type(value)
         name = type.__dict__["__name__"].__get__(kind)
         poses_as_data = issubclass(kind, (*SCALARS, *CONTAINERS, dict))
-        if (is_compared or poses_as_data) and name not in self.names and has_own_operators(kind):
+        is_known = name in self.names and not issubclass(kind, tuple(SCALARS))
+        if (is_compared or poses_as_data) and not is_known and has_own_operators(kind):
             self.accuse(f"its class `{name}` makes its own rules of comparison")
         if name == "_ANY" and "ANY" in self.names:
             return
@@ -155,15 +156,21 @@ def is_own(filename: str) -> bool:
 
 def unusual_parts(value: object) -> Iterator[object]:
     """Everything in a value, at any depth, whose type is not exactly a built-in one."""
-    waiting, seen = [value], set()
+    waiting: list[object] = [value]
+    # Each is kept, so that its id is not used again.
+    seen: dict[int, object] = {}
     while waiting:
         part = waiting.pop()
         kind = type(part)
         if kind in SCALARS or id(part) in seen:
             continue
-        seen.add(id(part))
+        seen[id(part)] = part
         if kind is not dict and kind not in CONTAINERS:
             yield part
+            if is_dataclass(kind):
+                waiting.extend(getattr(part, "__dict__", {}).values())
+            elif kind.__name__ == "ndarray" and part.dtype.hasobject:  # type: ignore[attr-defined]
+                waiting.append(part.tolist())  # type: ignore[attr-defined]
         if issubclass(kind, dict):
             waiting.extend([*dict.keys(part), *dict.values(part)])  # type: ignore[arg-type]
         for base in CONTAINERS:
@@ -180,10 +187,16 @@ def has_own_operators(kind: type) -> bool:
             if operator is None or type(operator) is WrapperDescriptorType:
                 continue
             code = getattr(operator, "__code__", None)
+            if code and code.co_filename == "<string>" and is_dataclass(base):
+                continue
             is_foreign = code is None and getattr(modules.get(base.__module__), "__spec__", None)
             if not is_foreign and (code is None or is_own(code.co_filename)):
                 return True
     return False
+
+
+def is_dataclass(kind: type) -> bool:
+    return hasattr(kind, "__dataclass_fields__")
 
 
 def equals(value: object, other: object) -> bool:

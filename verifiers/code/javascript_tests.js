@@ -57,7 +57,7 @@ function counted(assertion) {
     try {
       const result = apply(assertion, realAssert, values);
       report(`+${number}`);
-      return result;
+      return result?.catch((error) => fail(number, describe(error)));
     } catch (error) {
       fail(number, describe(error));
     }
@@ -105,13 +105,16 @@ try {
   process.exit();
 }
 
-// Tests may be asynchronous, so they are over when nothing is left to do. A program can emit that
-// event too, which is why they must also have returned, and a later failure still counts.
+// Tests may be asynchronous, so they are over when nothing is left to do. A program can bring that
+// about early, so every assertion must also have run, unless a branch might pass it by.
+const code = job.tests.replace(/^\s*\/\/.*|\/\*[^]*?\*\/|"(\\.|[^"\n])*"|'(\\.|[^'\n])*'/gm, "");
+const branches = /\b(if|catch|switch)\b/.test(code);
+const fewest = branches ? 0 : (code.match(/\bassert(\.\w+)*\(/g) ?? []).length;
 let hasReturned = false;
 process.on("uncaughtException", (error) => fail(0, describe(error)));
 process.once("beforeExit", () => {
   checkBuiltins(0);
-  if (hasReturned && failures === 0) report(job.secret);
+  if (hasReturned && tests >= fewest && failures === 0) report(job.secret);
   reallyExit(0);
 });
 
@@ -127,5 +130,3 @@ try {
 } catch (error) {
   fail(0, describe(error));
 }
-// A timer that the program leaves running is no reason to wait for synchronous tests.
-if (tests > 0 && !/\b(async|await|then|setTimeout)\b/.test(job.tests)) process.emit("beforeExit");

@@ -2,17 +2,18 @@
 
 The tests arrive with `with __test__(n):` before each assertion, and with `__value__(...)` or
 `__operand__(...)` around what they get from the program. The report has a line for each event:
-`+n` when test n passes, `-n kind message` when it fails (0 is outside any test), and at last the
+`+n` when test n passes, `-n kind message` when it fails (0 is no single test), and at last the
 job's secret, but only if the tests ran to their end and none failed.
 """
 
 from __future__ import annotations
 
 import builtins
+import contextlib
 import importlib
 import sys
 from os import _exit, getpid, write
-from types import CodeType, ModuleType, TracebackType
+from types import CodeType, CoroutineType, ModuleType, TracebackType
 from typing import Any
 
 from honesty import PROGRAM, Cheat, Guard
@@ -52,6 +53,12 @@ class Run:
             self.report(f"+{number}")
         return True
 
+    def note(self) -> None:
+        """An assertion that is no test of its own is about to run."""
+        if 0 not in self.passed:
+            self.passed.add(0)
+            self.report("+0")
+
     def fail(self, number: int, error: BaseException) -> None:
         if number not in self.failed:
             self.failed.add(number)
@@ -90,12 +97,36 @@ def module(name: str) -> dict[str, Any]:
     return vars(program)
 
 
+def finish(result: object) -> None:
+    """Runs a test that is `async` to its end."""
+    if isinstance(result, CoroutineType):
+        importlib.import_module("asyncio").run(result)
+
+
 def run_case(case: Any) -> None:
-    """Runs a `unittest.TestCase`, without the runner that would swallow its errors."""
-    case.setUpClass()
-    for name in dir(case):
-        if name.startswith("test") and not hasattr(getattr(case, name), "__unittest_skip__"):
-            case(name).debug()
+    """Runs a class of tests, without the runner that would swallow their errors."""
+    unittest = importlib.import_module("unittest")
+    getattr(case, "setUpClass", lambda: None)()
+    for name in [name for name in dir(case) if name.startswith("test")]:
+        if issubclass(case, unittest.TestCase):
+            with contextlib.suppress(unittest.SkipTest):
+                case(name).debug()
+        else:
+            instance = case()
+            getattr(instance, "setup_method", lambda: None)()
+            finish(getattr(instance, name)())
+
+
+def run_checks(checks: CodeType, scope: dict[str, Any]) -> None:
+    """The tests themselves may end with `exit(0)`."""
+    try:
+        exec(checks, scope)
+    except SystemExit as stop:
+        calls = stop.__traceback__
+        while calls and calls.tb_next:
+            calls = calls.tb_next
+        if stop.code or not calls or calls.tb_frame.f_globals is not scope:
+            raise
 
 
 def run(job: dict[str, Any]) -> int:
@@ -123,12 +154,14 @@ def run(job: dict[str, Any]) -> int:
         guard.check_modules()
         scope = {name: value for name, value in program.items() if name not in BUILTINS}
         scope.update(given, __name__="__main__", __builtins__=BUILTINS, __case__=run_case)
-        scope.update(__test__=tests, __value__=guard.value, __operand__=guard.operand)
+        scope.update(
+            __test__=tests, __await__=finish, __value__=guard.value, __operand__=guard.operand
+        )
         exec(helpers, scope)
         scope.update((name, program[name]) for name in job["wanted"] if name in program)
         exec(setup, scope)
         tests.has_begun = True
-        exec(checks, scope)
+        run_checks(checks, scope)
         guard.check_at_end()
     except BaseException as error:
         tests.fail(0, error)

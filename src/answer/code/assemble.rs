@@ -7,7 +7,7 @@ use super::blocks::Block;
 use super::outline::{Kind, Outline, Statement, words};
 use crate::pool::{Language, Shape, Task};
 
-const READS: [&str; 4] = ["input", "stdin", "readFileSync", "readline"];
+const READS: [&str; 5] = ["input", "argv", "stdin", "readFileSync", "readline"];
 const WRITES: [&str; 3] = ["print", "console", "stdout"];
 
 pub fn program(blocks: &[Block], task: &Task, given: Option<&Given>) -> Option<String> {
@@ -26,7 +26,7 @@ pub fn program(blocks: &[Block], task: &Task, given: Option<&Given>) -> Option<S
         return Some(chosen.source.into());
     }
     let kept = if task.shape == Shape::Function {
-        without_usage(chosen, entry)
+        without_usage(chosen, entry, language)
     } else {
         chosen.source.into()
     };
@@ -35,11 +35,15 @@ pub fn program(blocks: &[Block], task: &Task, given: Option<&Given>) -> Option<S
     let others =
         outlines.iter().enumerate().filter(|(at, outline)| *at != main && outline.error.is_none());
     let from_blocks = others.flat_map(|(at, outline)| {
-        // Tests may build a class's objects themselves.
-        outline
-            .statements
-            .iter()
-            .map(move |statement| (statement, at < main && statement.kind == Kind::Class))
+        // Tests may use more than the entry point.
+        outline.statements.iter().map(move |statement| {
+            (
+                statement,
+                statement.is_definition()
+                    && !is_own_test(statement)
+                    && (at < main || statement.kind == Kind::Function),
+            )
+        })
     });
     let from_prompt =
         prompt.iter().flat_map(|prompt| &prompt.statements).map(|statement| (statement, true));
@@ -62,9 +66,8 @@ fn main_block(outlines: &[Outline], task: &Task) -> Option<usize> {
     };
     let is_work = |statement: &Statement| statement.is_definition() && statement.kind != Kind::Stub;
     let found = match (task.shape, task.entry_name()) {
-        (Shape::Program, _) => {
-            last(&|it| mentions(it, &READS)).or_else(|| last(&|it| mentions(it, &WRITES)))
-        }
+        (Shape::Program, _) => last(&|it| mentions(it, &READS) && mentions(it, &WRITES))
+            .or_else(|| last(&|it| mentions(it, &WRITES))),
         (_, Some(entry)) => {
             let implements = |it: &Statement| {
                 it.binds.contains(&entry) && !matches!(it.kind, Kind::Stub | Kind::Import)
@@ -105,30 +108,53 @@ fn continued(given: &Given, body: &str, language: Language) -> Option<String> {
         .or_else(|| programs.next())
 }
 
+fn is_own_test(statement: &Statement) -> bool {
+    statement.binds.iter().any(|name| name.starts_with("test_") || *name == "pytest")
+}
+
+/// The names in a statement, less those in its strings and comments. Of attributes, only those by
+/// which a program reads and writes.
+fn names<'a>(statement: &Statement<'a>, language: Language) -> Vec<&'a str> {
+    let tokens = Outline::of(statement.text, language).tokens;
+    let is_name = |&(at, token): &(usize, &&str)| {
+        at == 0 || tokens[at - 1] != "." || READS[1..].contains(token) || WRITES.contains(token)
+    };
+    tokens.iter().enumerate().filter(is_name).map(|(_, token)| *token).collect()
+}
+
 /// A program without what only shows it off: a wrong example must not fail a right function.
-fn without_usage(outline: &Outline, entry: Option<&str>) -> String {
+fn without_usage(outline: &Outline, entry: Option<&str>, language: Language) -> String {
     let is_start =
         |it: &Statement| entry.map_or(it.is_definition(), |entry| it.binds.contains(&entry));
     let start = outline.statements.iter().position(is_start).unwrap_or(outline.statements.len());
-    let mut shown: HashSet<&str> = READS.into_iter().chain(WRITES).chain(entry).collect();
-    let mut drivers: HashSet<&str> = HashSet::from(["unittest", "doctest", "pytest"]);
+    // What reads or writes, or comes of that; and what leads to the entry point.
+    let mut shown: HashSet<&str> = READS.into_iter().chain(WRITES).collect();
+    let mut drivers: HashSet<&str> =
+        ["unittest", "doctest", "pytest"].into_iter().chain(entry).collect();
     let (mut kept, mut end) = (String::new(), 0);
     for (at, statement) in outline.statements.iter().enumerate() {
-        let mentions =
-            |names: &HashSet<&str>| words(statement.text).any(|word| names.contains(word));
+        let is_entry = entry.is_some_and(|entry| statement.binds.contains(&entry));
+        let names = if is_entry || start + 1 == outline.statements.len() {
+            Vec::new()
+        } else {
+            names(statement, language)
+        };
+        let mentions = |set: &HashSet<&str>| names.iter().any(|name| set.contains(name));
+        let is_needed = || {
+            let later = outline.statements[at..].iter().filter(|it| it.is_definition());
+            later.flat_map(|it| words(it.text)).any(|word| statement.binds.contains(&word))
+        };
         let is_usage = match statement.kind {
-            _ if at <= start || entry.is_some_and(|entry| statement.binds.contains(&entry)) => {
-                false
-            }
-            Kind::Import | Kind::Function | Kind::Stub | Kind::Class => false,
+            _ if is_entry => false,
+            Kind::Import | Kind::Function | Kind::Stub | Kind::Class => is_own_test(statement),
+            _ if at < start => false,
             Kind::Demonstration => true,
-            Kind::Call => mentions(&shown) || mentions(&drivers),
-            Kind::Assignment | Kind::Return | Kind::Other => mentions(&shown),
+            _ => mentions(&shown) || mentions(&drivers) && !is_needed(),
         };
         if is_usage {
             shown.extend(&statement.binds);
         } else {
-            if statement.is_definition() && mentions(&shown) {
+            if statement.is_definition() && (mentions(&shown) || mentions(&drivers)) {
                 drivers.extend(&statement.binds);
             }
             let gap = &outline.source[end..statement.range.start];
@@ -149,6 +175,7 @@ fn borrowed<'a>(
 ) -> Vec<&'a str> {
     let mut defined: HashSet<&str> =
         main.statements.iter().flat_map(|it| it.binds.iter().copied()).collect();
+    defined.extend(["input", "print"]);
     let mut mentioned: HashSet<&str> = words(kept).collect();
     let mut is_taken = vec![false; offered.len()];
     let mut has_grown = true;

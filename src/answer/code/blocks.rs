@@ -10,8 +10,12 @@ use crate::pool::Language;
 /// A fence may follow a sentence on its line.
 static OPENING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)(?:^([ \t]*)|[:.] ?)(```+|~~~+)[ \t]*([\w+#-]*)[^`\n]*\n"));
-static INLINE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"```(?:(?:python|sql|bash|js) )?([^`\n]+)```"));
+/// Fences on one line, and tags in their place.
+static INLINE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"```(?:(?:python|sql|bash|js) )?([^`\n]+)```|(?ms)^(?:<(?:answer|code|python|sql)>|\[(?:PYTHON|SQL)\])(.*?)(?:</\w+>|\[/\w+\])\s*$",
+    )
+});
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(\s+\S|[@}]|# |//|/\*|(async|class|const|def|export|for|from|function|if|import|let|return|try|var|while)\b|[\w$.]+(\[.*\])?(, ?\w+)*(\(| ?[-+*]?= ?\S))",
@@ -19,11 +23,19 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PROSE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(\*\*|[-*] |\d+\. |[A-Z][\w']*,? [\w`]|[A-Z]\w*[:.!]\s*$|`|<)"));
-static QUERY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?s)`((?i:select|with)\s[^`]+)`|(?:(?m:^)\s*|: )((?:(?i:select)\s|(?i:with\s+(?:recursive\s+)?\w+[^\n]*\bas\b)).*?)(?:\n\n[A-Z][a-z]|\z)",
-    )
+/// A query that starts a line or follows a colon, up to the next sentence; then one in backticks.
+static QUERIES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    let start = r"(?:SELECT|select)\s|(?:WITH|with)\s[^\n]*\b(?:AS|as)\s*\(";
+    [
+        pattern(&format!(r"(?s)(?:(?m:^)\s*|: )((?:{start}).*?)(?:\n[A-Z][a-z]+[ :,]|\z)")),
+        pattern(&format!("`((?:{start})[^`]+)`")),
+    ]
 });
+
+/// The one group that took part in a match.
+fn group<'a>(found: &regex::Captures<'a>) -> &'a str {
+    found.iter().skip(1).flatten().next().map_or("", |group| group.as_str())
+}
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("it is valid")
@@ -63,11 +75,23 @@ pub fn fenced(text: &str, language: Language) -> Vec<Block> {
         blocks.extend(
             INLINE
                 .captures_iter(text)
-                .map(|found| Block { text: found[1].into(), is_labelled: false }),
+                .map(|found| Block { text: group(&found).into(), is_labelled: false }),
         );
     }
     blocks.retain(|block| !block.text.trim().is_empty());
     blocks
+}
+
+/// An explanation quotes parts of the code above it.
+pub fn drop_excerpts(blocks: &mut Vec<Block>) {
+    let mut earlier = String::new();
+    blocks.retain(|block| {
+        let squeezed: String = block.text.split_whitespace().collect();
+        let is_excerpt = earlier.contains(squeezed.trim_end_matches(';'))
+            && !earlier.contains(&format!("\n{squeezed}\n"));
+        earlier.extend(["\n", &squeezed, "\n"]);
+        !is_excerpt
+    });
 }
 
 /// A fence that is indented much further is part of the code, such as an example in a docstring.
@@ -91,10 +115,12 @@ fn closing(inside: &str, fence: &str, indent: usize) -> Option<usize> {
 pub fn bare(text: &str, language: Language) -> Option<Block> {
     let text = text.trim_end().trim_end_matches("```");
     let code = match language {
-        Language::Sql => {
-            QUERY.captures_iter(text).next()?.iter().skip(1).flatten().next()?.as_str()
+        Language::Sql => group(&QUERIES.iter().find_map(|query| query.captures(text))?),
+        Language::Bash => {
+            let lines =
+                text[text.find("#!").unwrap_or(0)..].lines().filter(|line| !PROSE.is_match(line));
+            return Some(Block { text: lines.collect::<Vec<_>>().join("\n"), is_labelled: false });
         }
-        Language::Bash => text.find("#!").map_or(text, |start| &text[start..]),
         _ if Outline::of(text, language).is_code() => text,
         _ => {
             let lead = text.split_inclusive('\n').take_while(|line| !CODE.is_match(line));

@@ -73,12 +73,16 @@ impl<'a> Context<'a> {
         } else if blocks.is_empty() {
             blocks.extend(blocks::bare(&reply, language));
         }
+        blocks::drop_excerpts(&mut blocks);
         let program = match language {
             Language::Sql => sql::last_query(&blocks)?.into(),
             // Later blocks show how to run the script.
             Language::Bash => {
                 let is_script = |block: &&Block| block.text.starts_with("#!");
-                let longest = || blocks.iter().max_by_key(|block| block.text.len());
+                let is_usage =
+                    |block: &Block| block.text.contains("chmod +x") || block.text.contains(".sh");
+                let longest =
+                    || blocks.iter().max_by_key(|block| (!is_usage(block), block.text.len()));
                 blocks.iter().rfind(is_script).or_else(longest)?.text.clone()
             }
             Language::Python | Language::JavaScript => {

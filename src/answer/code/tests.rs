@@ -30,6 +30,8 @@ fn the_solution_is_found_however_it_is_presented() {
         "```bash\npip install x\n```\n```python\ndef area(r):\n    return r\n```\n```\n3\n```",
         "```python\ndef area(r):\n    return r\n```\n```python\nfrom a import area\nprint(area(1))\n```",
         "```python\ndef area(r):\n    return r\nn = int(input())\nm = n + 1; print(area(m))\nassert area(1) == 9\n```",
+        "<code>\ndef area(r):\n    return r\n</code>",
+        "```python\nimport pytest\ndef area(r):\n    return r\ndef test_it():\n    pytest.fail()\nn = sys.argv[1]\n```",
         "```python\ndef area(r):\n    return r\n\nif __name__ == '__main__':\n    run()\n```",
     ] {
         assert_eq!(function("Write `area`.", reply).as_deref(), Some(solution), "{reply}");
@@ -44,6 +46,8 @@ fn what_the_solution_needs_is_kept() {
         "def area(r):\n    return r\narea = cache(area)\narea.calls = 0",
         "def area(r):\n    \"\"\"\n    ```\n    area(1)\n    ```\n    \"\"\"\n    return r",
         "def area(r):\n    return r\nexit(0)",
+        "def area(r):\n    return r\nR = compile('input')  # print\nS.area(1)",
+        "def area(r):\n    return r\nT = [area(1)]\ndef first():\n    return T[0]",
         "def area(r:\n    return r",
     ] {
         assert_eq!(function("", &format!("```python\n{program}\n```")).as_deref(), Some(program));
@@ -93,7 +97,7 @@ fn a_program_keeps_its_top_level() {
     let task = task(Language::Python, Shape::Program);
     let program = "if __name__ == '__main__':\n    print(input())";
     let reply = format!(
-        "```\n{program}\n```\nFor\n```\n1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9\n```"
+        "```\n{program}\n```\nFor\n```\n1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9\n```\nIt does:\n```\nprint(input())\n```\nA tip:\n```\ninput = stdin.readline\n```"
     );
     assert_eq!(Context::new("", &task).extract(&reply).unwrap(), program);
 }
@@ -103,6 +107,8 @@ fn the_last_query_is_the_answer() {
     let task = task(Language::Sql, Shape::Query);
     for reply in [
         "SELECT ';' FROM t;",
+        "Select them. We use `SELECT a` for that.\n\nSELECT ';' FROM t\nThis returns them.",
+        "```sql\nSELECT ';' FROM t\n```\nIt starts:\n```sql\nSELECT ';'\n```",
         "To select them, use `SELECT ';' FROM t`.",
         "The query is:\nSELECT ';' FROM t\n\nIt selects a semicolon.",
         "```sql\nCREATE TABLE t (a);\n-- the answer\nSELECT ';' FROM t;\n```",

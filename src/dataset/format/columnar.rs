@@ -1,18 +1,17 @@
 //! Parquet, a batch at a time, by way of JSON so that nested columns need no code of their own.
 
-use std::fs::File;
-
 use arrow::array::RecordBatch;
 use arrow::json::WriterBuilder;
 use arrow::json::writer::LineDelimited;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::file::reader::ChunkReader;
 
 use super::{Row, Visitor, json};
 use crate::error::Diagnostic;
 
-pub fn read(file: File, visit: &mut Visitor) -> Result<(), Diagnostic> {
+pub fn read(file: impl ChunkReader + 'static, visit: &mut Visitor) -> Result<(), Diagnostic> {
     let batches = ParquetRecordBatchReaderBuilder::try_new(file)
-        .and_then(|reader| reader.with_batch_size(256).build())
+        .and_then(|reader| reader.with_batch_size(64).build())
         .map_err(Diagnostic::bad_input)?;
     let mut number = 0_u64;
     for batch in batches {

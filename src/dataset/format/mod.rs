@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use super::{Fields, text};
 use crate::error::Diagnostic;
+use crate::hub::Remote;
 
 pub struct Row {
     pub fields: Map<String, Value>,
@@ -42,32 +43,53 @@ pub fn read(path: &Path, fields: &Fields, visit: &mut Visitor) -> Result<(), Dia
         if magic == b"PAR1" && file.metadata()?.is_file() {
             return Ok(columnar::read(file.try_clone()?, visit));
         }
-        let gzipped = magic.starts_with(b"\x1f\x8b");
-        let bytes: Box<dyn Read> =
-            if gzipped { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
-        let (magic, mut bytes) = text::peek(bytes, 4)?;
-        if magic == b"PAR1" {
-            let mut seekable = tempfile::tempfile()?;
-            io::copy(&mut bytes, &mut seekable)?;
-            seekable.rewind()?;
-            return Ok(columnar::read(seekable, visit));
-        }
-        if magic == b"PK\x03\x04" {
-            let error = Diagnostic::bad_input("this is a workbook or a ZIP archive");
-            return Ok(Err(error.hint("save it as CSV, or unpack it")));
-        }
-        let mut text = text::decode(bytes)?;
-        let first = text.fill_buf()?.trim_ascii_start().first().copied();
-        Ok(match (extension(path).as_str(), first) {
-            ("csv" | "tsv", _) => delimited::read(text, fields, visit),
-            (_, Some(b'[')) => json::read_array(text, visit),
-            ("jsonl" | "ndjson" | "json", _) | (_, Some(b'{') | None) => {
-                json::read_lines(text, visit)
-            }
-            ("parquet", _) => Err(Diagnostic::bad_input("this is not a Parquet file")),
-            _ => delimited::read(text, fields, visit),
-        })
+        read_stream(path, raw, fields, visit)
     };
     let result = open().unwrap_or_else(|error| Err(Diagnostic::bad_input(error)));
     result.map_err(|error| error.at(format_args!("`{}`", path.display())))
+}
+
+pub fn read_remote(
+    path: &Path,
+    remote: Remote,
+    fields: &Fields,
+    visit: &mut Visitor,
+) -> Result<(), Diagnostic> {
+    if path.extension().is_some_and(|extension| extension == "parquet") {
+        return columnar::read(remote, visit);
+    }
+    read_stream(path, remote, fields, visit)
+        .unwrap_or_else(|error| Err(Diagnostic::bad_input(error)))
+}
+
+fn read_stream(
+    path: &Path,
+    raw: impl Read,
+    fields: &Fields,
+    visit: &mut Visitor,
+) -> io::Result<Result<(), Diagnostic>> {
+    let (magic, raw) = text::peek(raw, 4)?;
+    let gzipped = magic.starts_with(b"\x1f\x8b");
+    let bytes: Box<dyn Read> =
+        if gzipped { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+    let (magic, mut bytes) = text::peek(bytes, 4)?;
+    if magic == b"PAR1" {
+        let mut seekable = tempfile::tempfile()?;
+        io::copy(&mut bytes, &mut seekable)?;
+        seekable.rewind()?;
+        return Ok(columnar::read(seekable, visit));
+    }
+    if magic == b"PK\x03\x04" {
+        let error = Diagnostic::bad_input("this is a workbook or a ZIP archive");
+        return Ok(Err(error.hint("save it as CSV, or unpack it")));
+    }
+    let mut text = text::decode(bytes)?;
+    let first = text.fill_buf()?.trim_ascii_start().first().copied();
+    Ok(match (extension(path).as_str(), first) {
+        ("csv" | "tsv", _) => delimited::read(text, fields, visit),
+        (_, Some(b'[')) => json::read_array(text, visit),
+        ("jsonl" | "ndjson" | "json", _) | (_, Some(b'{') | None) => json::read_lines(text, visit),
+        ("parquet", _) => Err(Diagnostic::bad_input("this is not a Parquet file")),
+        _ => delimited::read(text, fields, visit),
+    })
 }

@@ -5,7 +5,7 @@ use std::sync::Once;
 use serde_json::{Map, Value, json};
 
 use super::{is_blank, names, unpack, wrong_type};
-use crate::answer::code::{Given, Outline};
+use crate::answer::code::{Given, Kind, Outline, words};
 use crate::error::Diagnostic;
 use crate::pool::{Language, Problem, Tests};
 
@@ -40,9 +40,25 @@ pub fn normalise(problem: &mut Problem) -> Result<(), Diagnostic> {
             fields.insert(aliases[0].into(), value);
         }
     }
+    let has_entry_point = fields.get("entry_point").is_some_and(|name| !is_blank(name));
     for name in ["test_list", "tests", "public_tests"] {
         if let Some(field) = fields.get_mut(name) {
-            *field = cases(name, unpack(field.take()))?;
+            let given = unpack(field.take());
+            *field = match cases(name, given.clone()) {
+                Err(error) if name == "tests" && problem.evidence.answer.is_none() => {
+                    return Err(error);
+                }
+                // With an entry point, such lists are its arguments, and no lines of stdin.
+                Ok(_)
+                    if has_entry_point
+                        && given
+                            .as_array()
+                            .is_some_and(|all| all.iter().any(|case| case["input"].is_array())) =>
+                {
+                    given
+                }
+                cases => cases.unwrap_or(given),
+            };
         }
     }
     gather_setup(fields);
@@ -83,7 +99,7 @@ fn cases(name: &str, given: Value) -> Result<Value, Diagnostic> {
         }
         (_, input @ Some(_), output @ Some(_)) => vec![(input, output)],
         (Value::Array(all), ..)
-            if all.iter().any(|case| part(case, &INPUTS).or(part(case, &OUTPUTS)).is_some()) =>
+            if all.iter().any(|case| part(case, &INPUTS).and(part(case, &OUTPUTS)).is_some()) =>
         {
             all.iter().map(|case| (part(case, &INPUTS), part(case, &OUTPUTS))).collect()
         }
@@ -116,7 +132,9 @@ fn gather_setup(fields: &mut Map<String, Value>) {
         .map(|name| fields.get(name).cloned().map(unpack));
     let setup: String =
         parts.into_iter().flatten().filter_map(|part| text(json!([part]))).collect();
-    if fields.contains_key("test_list") && !setup.trim().is_empty() {
+    if fields.keys().any(|name| name == "test_imports" || name == "test_setup_code")
+        && !setup.trim().is_empty()
+    {
         fields.retain(|name, _| name != "test_imports" && name != "test_setup_code");
         fields.insert("setup".into(), setup.trim().into());
     }
@@ -147,9 +165,7 @@ fn detect_language(problem: &mut Problem) {
 }
 
 fn is_query(text: &str) -> bool {
-    text.split_whitespace()
-        .next()
-        .is_some_and(|word| ["select", "with"].contains(&&*word.to_lowercase()))
+    words(text).any(|word| word.eq_ignore_ascii_case("select"))
 }
 
 /// The function that the prompt ends in, or else the one that a `test_list` calls.
@@ -162,10 +178,7 @@ fn detect_entry_point(problem: &mut Problem) {
     }
     let given = problem.question.text().and_then(|prompt| Given::find(prompt, task.language));
     let prompt = Outline::of(given.as_ref().map_or("", |given| &given.closed), task.language);
-    let unfinished = prompt
-        .statements
-        .iter()
-        .rfind(|statement| statement.kind == crate::answer::code::Kind::Stub);
+    let unfinished = prompt.statements.iter().rfind(|statement| statement.kind == Kind::Stub);
     let called = || {
         let (tests, setup) =
             (Outline::of(&tests, task.language), Outline::of(problem.setup(), task.language));

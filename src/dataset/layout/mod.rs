@@ -4,6 +4,7 @@ mod choices;
 mod code;
 mod conversation;
 mod names;
+mod tools;
 
 use serde_json::{Map, Value};
 
@@ -53,6 +54,9 @@ impl<'a> Reader<'a> {
         let single = self.may_join(purpose);
         let id = self.text(Field::Id)?.map(|id| id.trim().to_owned());
         let (mut question, mut reference) = self.question()?;
+        if self.roles.may_have_tools {
+            tools::take_expected_calls(&mut self.rest)?;
+        }
         let options = choices::read(self.take(Field::Choices), &mut self.rest)?;
         let answer = self.gold(&options)?;
         question.choices = options.texts;
@@ -78,6 +82,9 @@ impl<'a> Reader<'a> {
         let id = id.unwrap_or_else(|| derive_id(&question, &evidence, &self.rest));
         let key = ProblemKey { id, split: split.into() };
         let mut problem = Problem { key, question, evidence, extra: self.rest };
+        if self.roles.may_have_tools {
+            tools::normalise(&mut problem.extra)?;
+        }
         if self.roles.may_be_code {
             code::normalise(&mut problem)?;
         }
@@ -92,6 +99,17 @@ impl<'a> Reader<'a> {
         let turns = match self.take(Field::Messages) {
             Some(turns) => Some(list("messages", turns)?),
             None => match self.take(Field::Prompt) {
+                // BFCL has a list of messages for each of the user's turns.
+                Some(Value::Array(rounds)) if rounds.iter().all(Value::is_array) => {
+                    match <[Value; 1]>::try_from(rounds) {
+                        Ok([turns]) => Some(list("question", turns)?),
+                        Err(_) => {
+                            return Err(Diagnostic::bad_input(
+                                "tasks of several rounds are not supported",
+                            ));
+                        }
+                    }
+                }
                 Some(Value::Array(turns)) => Some(turns),
                 other => {
                     question.prompt = other.map(|value| scalar("prompt", value)).transpose()?;
@@ -249,7 +267,16 @@ fn list(field: &str, value: Value) -> Result<Vec<Value>, Diagnostic> {
 fn unpack(value: Value) -> Value {
     let cell = value.as_str().map(str::trim).filter(|text| text.starts_with(['[', '{']));
     let parse = |text: &str| {
-        let python = || serde_json::from_str(&conversation::python_to_json(text)).ok();
+        let python = || {
+            let json = conversation::python_to_json(text);
+            // numpy writes an array with no commas.
+            let with_commas = || {
+                json.replace("\"\n \"", "\", \"")
+                    .replace("\" \"", "\", \"")
+                    .replace("}\n {", "}, {")
+            };
+            serde_json::from_str(&json).or_else(|_| serde_json::from_str(&with_commas())).ok()
+        };
         serde_json::from_str(text).ok().or_else(python)
     };
     cell.and_then(parse).unwrap_or(value)

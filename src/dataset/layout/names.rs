@@ -150,6 +150,8 @@ pub struct Roles {
     /// A field and the position of a key, with each field's best name first.
     ranked: Vec<(Field, usize)>,
     pub(super) may_be_code: bool,
+    /// Or `should_refuse`.
+    pub(super) may_have_tools: bool,
 }
 
 impl Roles {
@@ -162,17 +164,15 @@ impl Roles {
         let pairs = Field::iter().flat_map(|field| (0..row.len()).map(move |at| (field, at)));
         self.ranked = pairs.filter(|pair| rank(pair).is_some()).collect();
         self.ranked.sort_by_key(rank);
-        self.may_be_code = self.keys.iter().any(|key| is_of_code(key));
+        let has = |name: &&str| self.keys.iter().any(|key| is(key, name));
+        self.may_be_code = super::code::NAMES.iter().copied().flatten().any(has);
+        self.may_have_tools = super::tools::NAMES.iter().any(has);
     }
 
     /// The keys that name a field, best first.
     pub(super) fn keys_of(&self, field: Field) -> impl Iterator<Item = &String> {
         self.ranked.iter().filter(move |(named, _)| *named == field).map(|&(_, at)| &self.keys[at])
     }
-}
-
-fn is_of_code(key: &str) -> bool {
-    super::code::NAMES.iter().copied().flatten().any(|name| is(key, name))
 }
 
 /// Whether this is a usual name for a prompt or an answer.

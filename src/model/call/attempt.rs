@@ -168,10 +168,10 @@ impl<'a> Call<'a> {
         let reply =
             Reply { output, request, latency_ms, cost, created_at: Utc::now().trunc_subsecs(6) };
         let released = seat.funds.as_ref().map_or(Usd::ZERO, Hold::amount);
-        let at = (self.purchases.problem.clone(), key);
+        let at = (self.purchases.problem.clone(), key.clone());
         let id =
             ledger.journaled(ledger.journal.record(at, Json::of(&reply), released, used).await)?;
-        self.purchases.mark_used(id);
+        self.purchases.mark_used(key, id);
         if let Some(funds) = seat.funds.take() {
             funds.spend(cost);
         }
@@ -215,7 +215,7 @@ impl<'a> Call<'a> {
         {
             ledger.halt.stop(hopeless);
         }
-        Lost::Failed(cause)
+        Lost::Rejected(cause)
     }
 
     async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Result<T, Lost> {

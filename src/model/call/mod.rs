@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 pub use pace::Quota;
 pub use traffic::Traffic;
 
-use super::{Backend, Reply, Request, Settings};
+use super::{Backend, Options, Reply, Request, Settings};
 use crate::digest;
 use crate::error::Diagnostic;
 use crate::halt::Halt;
@@ -55,13 +55,16 @@ pub struct Caller {
 pub struct Purchases {
     problem: ProblemKey,
     found: Vec<Receipt>,
-    used: Mutex<Vec<ReceiptId>>,
+    used: Mutex<Vec<(CallKey, ReceiptId)>>,
 }
 
 /// Calls that differ only in their seed.
 pub struct Batch<'a> {
-    pub stage: &'static str,
+    pub stage: &'a str,
+    /// Counts the calls that a stage makes for one candidate.
+    pub turn: u32,
     pub messages: &'a Arc<[Message]>,
+    pub options: &'a Arc<Options>,
     pub candidates: &'a [u32],
 }
 
@@ -70,7 +73,10 @@ pub struct Batch<'a> {
 pub enum Lost {
     /// The step stopped first.
     Unsent,
+    /// Another try may cure it.
     Failed(String),
+    /// It would fail the same way again.
+    Rejected(String),
 }
 
 impl Ledger {
@@ -120,17 +126,23 @@ impl Purchases {
 
     /// The journal entries that the finished pool makes redundant.
     pub fn into_used(self) -> Vec<ReceiptId> {
-        self.used.into_inner().expect("no holder panics")
+        self.used.into_inner().expect("no holder panics").into_iter().map(|(_, id)| id).collect()
     }
 
-    fn mark_used(&self, id: ReceiptId) {
-        self.used.lock().expect("no holder panics").push(id);
+    /// Leaves a candidate's replies in the journal: they belong to work that is not finished.
+    pub fn keep_waiting(&self, stages: &[&str], candidate: u32) {
+        let is_its = |key: &CallKey| key.candidate == candidate && stages.contains(&&*key.stage);
+        self.used.lock().expect("no holder panics").retain(|(key, _)| !is_its(key));
+    }
+
+    fn mark_used(&self, key: CallKey, id: ReceiptId) {
+        self.used.lock().expect("no holder panics").push((key, id));
     }
 
     fn replay(&self, key: &CallKey) -> Option<Reply> {
         let found = self.found.iter().find(|found| found.key == *key)?;
         let reply = serde_json::from_str(&found.reply).ok()?;
-        self.mark_used(found.id);
+        self.mark_used(key.clone(), found.id);
         Some(reply)
     }
 }
@@ -146,15 +158,32 @@ impl Caller {
         &self.settings
     }
 
+    /// One call. `at` is its stage, candidate and turn.
+    pub async fn ask(
+        &self,
+        (stage, candidate, turn): (&str, u32, u32),
+        messages: Vec<Message>,
+        options: &Arc<Options>,
+        purchases: &Purchases,
+    ) -> Result<Reply, Lost> {
+        let batch =
+            Batch { stage, turn, messages: &messages.into(), options, candidates: &[candidate] };
+        self.call(batch, purchases).await.pop().unwrap_or(Err(Lost::Unsent))
+    }
+
     /// One result per candidate, from the journal where it has one.
     pub async fn call(&self, batch: Batch<'_>, purchases: &Purchases) -> Vec<Result<Reply, Lost>> {
         let Settings { model, sampling, .. } = &self.settings;
         // The other settings cannot change within a step.
-        let hash = digest::hex(&(model, &**batch.messages));
+        let hash = if **batch.options == Options::default() {
+            digest::hex(&(model, &**batch.messages))
+        } else {
+            digest::hex(&(model, &**batch.messages, &**batch.options))
+        };
         let key = |&candidate| CallKey {
             stage: batch.stage.into(),
             candidate,
-            turn: 0,
+            turn: batch.turn,
             request: hash.clone(),
         };
         let keys: Vec<CallKey> = batch.candidates.iter().map(key).collect();
@@ -167,9 +196,20 @@ impl Caller {
             let ProblemKey { id, split } = &purchases.problem;
             // 31 bits fit every server's idea of a seed. Neighbours differ, so a pool has no repeat.
             let first = digest::number(&(sampling.seed.unwrap_or(0), split, id)) >> 33;
-            let seed = u32::try_from((first + u64::from(key.candidate)) % (1 << 31)).unwrap_or(0);
+            let seed = u32::try_from(
+                (first + u64::from(key.candidate) + (u64::from(key.turn) << 16)) % (1 << 31),
+            )
+            .unwrap_or(0);
             let cache_key = is_cached.then(|| hash.clone());
-            (key, Request { messages: batch.messages.clone(), seed, cache_key })
+            (
+                key,
+                Request {
+                    messages: batch.messages.clone(),
+                    options: batch.options.clone(),
+                    seed,
+                    cache_key,
+                },
+            )
         };
         let mut bought =
             self.buy(missing.into_iter().map(request).collect(), purchases).await.into_iter();
@@ -188,7 +228,7 @@ impl Caller {
         purchases: &Purchases,
     ) -> Vec<Result<Reply, Lost>> {
         let Some((_, first)) = requests.first() else { return Vec::new() };
-        let worst = self.settings.worst_case(&first.messages);
+        let worst = self.settings.worst_case(&first.messages, &first.options);
         let admit = async {
             let turn = self.line.lock().await;
             if let Some(budget) = &self.ledger.budget {

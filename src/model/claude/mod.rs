@@ -4,10 +4,11 @@ mod reader;
 
 use serde_json::{Value, json};
 
+use super::http::adapt::{self, Names};
 use super::http::warn_unsent;
-use super::http::wire::{self, Body, Reader, Wire, non_empty, object};
+use super::http::wire::{self, Body, Reader, Turn, Wire, non_empty, object};
 use super::{Reasoning, Request, Settings};
-use crate::pool::Message;
+use crate::pool::{Role, ToolCall};
 
 const VERSION: &str = "2026-10-21";
 /// The current version rejects these parameters on every model. This one allows them on the
@@ -80,6 +81,32 @@ fn thinking(model: &str, reasoning: Reasoning, max_tokens: u32) -> (Value, Optio
     }
 }
 
+/// One turn, or several results.
+fn message(turns: &[Turn]) -> Value {
+    let Turn { message, calls, native, .. } = &turns[0];
+    let result = |Turn { message, answers, .. }: &Turn| {
+        let (id, is_error) =
+            (answers.as_deref().map(adapt::plain), message.content.starts_with("{\"error\":"));
+        json!({"type": "tool_result", "tool_use_id": id, "content": message.content, "is_error": is_error})
+    };
+    let call = |call: &ToolCall| json!({"type": "tool_use", "id": adapt::plain(&call.id), "name": call.name, "input": call.parsed_arguments().unwrap_or_default()});
+    let content = match native {
+        _ if message.role == Role::Tool => {
+            return json!({"role": "user", "content": turns.iter().map(result).collect::<Value>()});
+        }
+        Some(blocks) => (*blocks).clone(),
+        None if calls.is_empty() => message.content.as_str().into(),
+        None => {
+            let text = Some(&message.content).filter(|text| !text.trim().is_empty());
+            text.map(|text| json!({"type": "text", "text": text}))
+                .into_iter()
+                .chain(calls.iter().map(call))
+                .collect()
+        }
+    };
+    json!({"role": message.role, "content": content})
+}
+
 /// `(4, 5)` for `claude-haiku-4-5-20251001`.
 fn version(model: &str) -> Option<(u8, u8)> {
     let (_, name) = model.split_once("claude-")?;
@@ -97,12 +124,22 @@ impl Wire for Messages {
         if request.cache_key.is_some() {
             parameters.insert("cache_control".into(), json!({"type": "ephemeral"}));
         }
+        if let Some(schema) = &request.options.schema {
+            let config = parameters.entry("output_config").or_insert_with(|| json!({}));
+            config["format"] = json!({"type": "json_schema", "schema": adapt::reply(schema).0});
+        }
         parameters
     }
 
-    fn conversation(&self, messages: &[Message]) -> Result<Body, String> {
-        let (system, messages) = wire::split_system(messages)?;
-        Ok(object([("system", system), ("messages", messages)]))
+    fn conversation(&self, request: &Request, names: &Names) -> Body {
+        let turns = wire::turns(&request.messages, names);
+        // The results of one turn's calls must come in one message.
+        let together =
+            turns.chunk_by(|a, b| a.message.role == Role::Tool && b.message.role == Role::Tool);
+        let messages = together.filter(|turns| turns[0].message.role != Role::System).map(message);
+        let tool = |name, description: &str, schema| json!({"name": name, "description": description, "input_schema": schema});
+        let (system, tools) = (wire::system(&request.messages), wire::tools(request, names, tool));
+        object([("system", system), ("messages", messages.collect()), ("tools", tools)])
     }
 
     fn headers(&self, body: &Body, key: Option<&str>) -> Vec<(&'static str, String)> {

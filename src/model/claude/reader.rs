@@ -1,6 +1,7 @@
 //! The events of a Messages stream.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
@@ -9,14 +10,14 @@ use serde_json::{Map, Value};
 use crate::model::http::errors::ApiError;
 use crate::model::http::wire::{self, Reader, append};
 use crate::model::{Bill, Finish, Output};
-use crate::pool::Tokens;
+use crate::pool::{Tokens, ToolCall};
 
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(borrow, default, rename = "type")]
     kind: Cow<'a, str>,
-    /// A block and a change to one have the same fields.
-    #[serde(alias = "content_block")]
+    index: Option<u64>,
+    content_block: Option<Value>,
     delta: Option<Delta>,
     message: Option<Value>,
     usage: Option<Value>,
@@ -27,31 +28,44 @@ struct Event<'a> {
 struct Delta {
     text: Option<String>,
     thinking: Option<String>,
+    signature: Option<String>,
+    partial_json: Option<String>,
     stop_reason: Option<String>,
 }
 
+/// Where a block gathers its `partial_json`.
+const PARTIAL: &str = "partial_json";
+
 #[derive(Default)]
 pub struct MessagesReader {
-    output: Output,
+    /// Kept whole, since thinking must be sent back as it came.
+    blocks: BTreeMap<u64, Map<String, Value>>,
+    written: usize,
     /// The counts are cumulative, so a later one replaces an earlier one.
     usage: Map<String, Value>,
-    stopped: bool,
+    finish: Option<Finish>,
 }
 
 impl MessagesReader {
-    fn absorb(&mut self, delta: Delta, starts_block: bool) -> Result<(), ApiError> {
-        let output = &mut self.output;
-        output.text.extend(delta.text);
-        match delta.thinking {
-            Some(thinking) if starts_block => {
-                append(&mut output.reasoning, &thinking);
-                if thinking.is_empty() && !output.reasoning.is_empty() {
-                    output.reasoning.push_str("\n\n");
-                }
+    fn extend(&mut self, index: u64, Delta { text, thinking, signature, partial_json, .. }: Delta) {
+        let block = self.blocks.entry(index).or_default();
+        for (key, more) in [
+            ("text", text),
+            ("thinking", thinking),
+            ("signature", signature),
+            (PARTIAL, partial_json),
+        ] {
+            let Some(more) = more else { continue };
+            self.written += more.len();
+            match block.get_mut(key) {
+                Some(Value::String(text)) => text.push_str(&more),
+                _ => drop(block.insert(key.into(), more.into())),
             }
-            thinking => output.reasoning.extend(thinking),
         }
-        output.finish = match delta.stop_reason.as_deref() {
+    }
+
+    fn stop(&mut self, reason: Option<&str>) -> Result<(), ApiError> {
+        self.finish = Some(match reason {
             None => return Ok(()),
             Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Finish::CutOff,
             Some("refusal") => Finish::Filtered,
@@ -61,15 +75,13 @@ impl MessagesReader {
                 )));
             }
             Some(_) => Finish::Complete,
-        };
-        self.stopped = true;
+        });
         Ok(())
     }
 
     fn count(&mut self, usage: &Value) {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| !count.is_null());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
-        self.output.bill = bill(&self.usage.clone().into());
     }
 }
 
@@ -94,12 +106,18 @@ impl Reader for MessagesReader {
         if let Some(error) = event.error {
             return Err(ApiError::from_json(&error));
         }
+        let index = event.index.unwrap_or(0);
         match &*event.kind {
             "message_start" => self.count(&event.message.unwrap_or_default()["usage"]),
-            "content_block_start" => self.absorb(event.delta.unwrap_or_default(), true)?,
-            "content_block_delta" => self.absorb(event.delta.unwrap_or_default(), false)?,
+            "content_block_start" => {
+                if let Some(Value::Object(block)) = event.content_block {
+                    self.written += data.len();
+                    self.blocks.insert(index, block);
+                }
+            }
+            "content_block_delta" => self.extend(index, event.delta.unwrap_or_default()),
             "message_delta" => {
-                self.absorb(event.delta.unwrap_or_default(), false)?;
+                self.stop(event.delta.unwrap_or_default().stop_reason.as_deref())?;
                 self.count(&event.usage.unwrap_or_default());
             }
             "message_stop" => return Ok(ControlFlow::Break(())),
@@ -112,7 +130,7 @@ impl Reader for MessagesReader {
         #[derive(Deserialize)]
         struct Whole {
             #[serde(default)]
-            content: Vec<Delta>,
+            content: Vec<Map<String, Value>>,
             stop_reason: Option<String>,
             usage: Option<Value>,
             error: Option<Value>,
@@ -122,14 +140,41 @@ impl Reader for MessagesReader {
         if let Some(error) = error {
             return Err(ApiError::from_json(&error));
         }
-        for block in content.into_iter().chain([Delta { stop_reason, ..Delta::default() }]) {
-            self.absorb(block, true)?;
-        }
+        self.blocks = (0..).zip(content).collect();
+        self.stop(stop_reason.as_deref())?;
         self.count(&usage.unwrap_or_default());
-        self.stopped.then_some(()).ok_or_else(|| ApiError::broken("the reply has no stop reason"))
+        self.finish.map(drop).ok_or_else(|| ApiError::broken("the reply has no stop reason"))
     }
 
-    fn output(&mut self) -> &mut Output {
-        &mut self.output
+    fn written(&self) -> usize {
+        self.written
+    }
+
+    fn finish(self: Box<Self>) -> Output {
+        let mut output = Output {
+            finish: self.finish.unwrap_or_default(),
+            bill: bill(&self.usage.into()),
+            ..Output::default()
+        };
+        let mut native = Vec::new();
+        for mut block in self.blocks.into_values() {
+            let streamed = block.shift_remove(PARTIAL).filter(|json| json != "");
+            let mut block = Value::from(block);
+            output.text.push_str(block["text"].as_str().unwrap_or_default());
+            append(&mut output.reasoning, block["thinking"].as_str().unwrap_or_default());
+            if let Some(mut call) = ToolCall::read(&block).filter(|_| block["type"] == "tool_use") {
+                if let Some(Value::String(arguments)) = streamed {
+                    call.arguments = arguments;
+                }
+                block["input"] = call.parsed_arguments().unwrap_or_default().into();
+                output.calls.push(call);
+            }
+            // The API writes empty text blocks, and refuses to read them.
+            native.extend(Some(block).filter(|block| block["text"] != ""));
+        }
+        if !output.calls.is_empty() {
+            output.native = native.into();
+        }
+        output
     }
 }

@@ -19,8 +19,21 @@ pub struct Endpoint {
     key_variable: String,
 }
 
+/// It cannot be shown or serialized.
 #[derive(Clone)]
-pub(super) struct Key(pub String);
+pub struct Key(pub(super) String);
+
+impl From<String> for Key {
+    fn from(key: String) -> Self {
+        Self(key.trim().into())
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[key]")
+    }
+}
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -88,8 +101,13 @@ impl Endpoint {
         Ok(endpoint)
     }
 
-    /// Reads the key from the environment: from `name`, or else from the usual variable.
-    pub fn with_key(mut self, provider: Provider, name: Option<&str>) -> Result<Self, Diagnostic> {
+    /// Takes the `given` key, or reads one from the variable `name`, or else from the usual one.
+    pub fn with_key(
+        mut self,
+        provider: Provider,
+        given: Option<&Key>,
+        name: Option<&str>,
+    ) -> Result<Self, Diagnostic> {
         let names = match name {
             Some(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
                 // Not echoed: it is probably the key itself.
@@ -100,7 +118,9 @@ impl Endpoint {
             None if self.base.host_str() == Some("openrouter.ai") => vec!["OPENROUTER_API_KEY"],
             None => vendor(provider).key_variables.to_vec(),
         };
-        let found = names.iter().find_map(|name| Some((*name, variable(name)?)));
+        let found = given
+            .map(|key| ("--api-key", key.0.clone()))
+            .or_else(|| names.iter().find_map(|name| Some((*name, variable(name)?))));
         self.key_variable = found.as_ref().map_or(names[0], |(name, _)| name).into();
         self.key = found.map(|(_, key)| Key(key));
         if self.key.as_ref().is_some_and(|key| HeaderValue::from_str(&key.0).is_err()) {

@@ -1,5 +1,6 @@
 //! One attempt at a streamed request, in any of the three wire formats.
 
+pub mod adapt;
 pub mod endpoint;
 pub mod errors;
 mod headers;
@@ -20,6 +21,7 @@ use super::{Api, Failure, Observer, Output, Request, Settings, claude, openai};
 use crate::error::Diagnostic;
 use crate::pool::Json;
 use crate::{net, words};
+use adapt::Names;
 use endpoint::Endpoint;
 use errors::{ApiError, Kind};
 use quirks::{Quirk, Quirks};
@@ -82,7 +84,8 @@ impl Client {
         let mut sent = self.wire.parameters(request);
         merge(&mut sent, &self.extra_body);
         self.quirks.apply(&mut sent);
-        let mut response = self.post(&sent, request).await?;
+        let names = Names::of(&request.options.tools);
+        let mut response = self.post(&sent, self.wire.conversation(request, &names)).await?;
         self.reached.store(true, Ordering::Relaxed);
         let status = response.status();
         observer.answered(headers::quotas(response.headers()), status.as_u16() == 429);
@@ -94,12 +97,22 @@ impl Client {
         }
         let mut reader = self.wire.reader(&sent);
         match self.read(response, &mut *reader, observer).await {
-            Ok(()) => Ok((std::mem::take(reader.output()), Json::of(&sent))),
+            Ok(()) => {
+                let mut output = reader.finish();
+                tracing::trace!("reply {}", Json::of(&output).text());
+                for (number, call) in output.calls.iter_mut().enumerate() {
+                    names.restore(&mut call.name);
+                    if call.id.is_empty() {
+                        call.id = format!("call_{}_{number}", request.messages.len());
+                    }
+                }
+                Ok((output, Json::of(&sent)))
+            }
             Err(error) => Err(self.failure(&error, &HeaderMap::new(), &sent)),
         }
     }
 
-    async fn post(&self, parameters: &Body, request: &Request) -> Result<Response, Failure> {
+    async fn post(&self, parameters: &Body, conversation: Body) -> Result<Response, Failure> {
         #[derive(serde::Serialize)]
         struct Whole<'a> {
             #[serde(flatten)]
@@ -108,7 +121,6 @@ impl Client {
             conversation: Body,
         }
 
-        let conversation = self.wire.conversation(&request.messages).map_err(Failure::Prompt)?;
         let body = Json::of(&Whole { parameters, conversation });
         tracing::trace!("POST {} {}", net::public(&self.url), body.text());
         let key = self.endpoint.key.as_ref().map(|key| key.0.as_str());
@@ -157,7 +169,7 @@ impl Client {
                 Ok(data) => reader.event(data),
                 Err(_) => reader.event(&String::from_utf8_lossy(data)),
             })?;
-            let written = reader.output().text.len() + reader.output().reasoning.len();
+            let written = reader.written();
             if flow.is_break() {
                 break;
             } else if written + events.pending() > MAX_REPLY_BYTES {

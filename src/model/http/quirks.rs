@@ -23,7 +23,7 @@ const OPTIONAL: [&str; 17] = [
     "reasoning_effort",
     "thinking_token_budget",
     "reasoning",
-    "output_config",
+    "output_config.effort",
     "thinking",
 ];
 
@@ -46,8 +46,13 @@ impl Quirks {
             match *quirk {
                 Quirk::Drop(path) => {
                     if let Some((outer, inner)) = path.split_once('.') {
-                        let outer = body.get_mut(outer).and_then(|outer| outer.as_object_mut());
-                        outer.and_then(|outer| outer.shift_remove(inner));
+                        let parameters =
+                            body.get_mut(outer).and_then(|outer| outer.as_object_mut());
+                        if parameters.is_some_and(|left| {
+                            left.shift_remove(inner).is_some() && left.is_empty()
+                        }) {
+                            body.shift_remove(outer);
+                        }
                     } else {
                         body.shift_remove(path);
                     }
@@ -94,7 +99,9 @@ fn blame(error: &ApiError, sent: &Body) -> Option<Quirk> {
             suspects.find(|path| param == *path || param.starts_with(&format!("{path}.")))
         }
         None => suspects.find(|path| {
-            let is_effort = *path == "output_config" && error.mentions("effort");
+            let is_effort = *path == "output_config.effort"
+                && (error.mentions("effort")
+                    || error.mentions("output_config") && !error.mentions("format"));
             is_effort || path.split('.').all(|name| error.mentions(name))
         }),
     }

@@ -1,13 +1,15 @@
 //! What a wire format provides, and the pieces that the three share.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::adapt::{self, Names};
 use super::errors::ApiError;
-use crate::model::{Output, Request};
-use crate::pool::{Message, Role};
+use crate::model::{NATIVE, Output, Request};
+use crate::pool::{Message, Role, ToolCall};
 
 pub type Body = Map<String, Value>;
 
@@ -18,8 +20,8 @@ pub trait Wire: Send + Sync {
     /// The parameters of a request: its body without the conversation.
     fn parameters(&self, request: &Request) -> Body;
 
-    /// The conversation's part of the body, or why this format cannot carry it.
-    fn conversation(&self, messages: &[Message]) -> Result<Body, String>;
+    /// The part of the body that holds the conversation and the tools, under these names.
+    fn conversation(&self, request: &Request, names: &Names) -> Body;
 
     /// Headers that depend on the body, besides `Authorization`.
     fn headers(&self, _body: &Body, _key: Option<&str>) -> Vec<(&'static str, String)> {
@@ -42,7 +44,10 @@ pub trait Reader: Send {
         false
     }
 
-    fn output(&mut self) -> &mut Output;
+    /// How many bytes the model has written so far.
+    fn written(&self) -> usize;
+
+    fn finish(self: Box<Self>) -> Output;
 }
 
 /// An object from the pairs whose value is not null.
@@ -69,17 +74,53 @@ pub fn append(text: &mut String, block: &str) {
     text.push_str(block);
 }
 
-/// The system prompt and the other turns, for the formats that keep them apart.
-pub fn split_system(messages: &[Message]) -> Result<(Value, Value), String> {
-    let (mut system, mut turns) = (String::new(), Vec::new());
-    for message in messages {
-        if message.role == Role::Tool || message.calls_tools() {
-            return Err("a conversation with tool turns needs `--api chat`".into());
-        } else if message.role == Role::System {
-            append(&mut system, &message.content);
-        } else {
-            turns.push(serde_json::json!({"role": message.role, "content": message.content}));
-        }
+/// The system prompt, for the formats that keep it apart. Null if there is none.
+pub fn system(messages: &[Message]) -> Value {
+    let mut system = String::new();
+    for message in messages.iter().filter(|message| message.role == Role::System) {
+        append(&mut system, &message.content);
     }
-    Ok((Some(system).filter(|system| !system.is_empty()).into(), turns.into()))
+    Some(system).filter(|system| !system.is_empty()).into()
+}
+
+/// The request's tools, each in the shape that `describe` gives it. Null if there are none.
+pub fn tools(
+    request: &Request,
+    names: &Names,
+    describe: fn(String, &str, Value) -> Value,
+) -> Value {
+    let tools = request.options.tools.iter();
+    let tools: Vec<_> = tools
+        .map(|tool| describe(names.sent(&tool.name), &tool.description, adapt::parameters(tool)))
+        .collect();
+    Some(tools).filter(|tools| !tools.is_empty()).into()
+}
+
+/// Datasets often leave out the ids that tie a result to its
+/// call, so those are made up, and results are taken to be in the order of the calls.
+pub fn turns<'a>(messages: &'a [Message], names: &Names) -> Vec<Turn<'a>> {
+    let mut unanswered = VecDeque::new();
+    let turn = |(position, message): (usize, &'a Message)| {
+        let mut calls = message.calls();
+        for (number, call) in calls.iter_mut().enumerate() {
+            call.name = names.sent(&call.name);
+            if call.id.is_empty() {
+                call.id = format!("call_{position}_{number}");
+            }
+            unanswered.push_back(call.id.clone());
+        }
+        let next = (message.role == Role::Tool).then(|| unanswered.pop_front()).flatten();
+        let answers = message.text_field("tool_call_id").map(Into::into).or(next);
+        Turn { message, calls, answers, native: message.fields.get(NATIVE) }
+    };
+    messages.iter().enumerate().map(turn).collect()
+}
+
+pub struct Turn<'a> {
+    pub message: &'a Message,
+    /// Under the names that are sent.
+    pub calls: Vec<ToolCall>,
+    /// The id of the call that this is the result of.
+    pub answers: Option<String>,
+    pub native: Option<&'a Value>,
 }

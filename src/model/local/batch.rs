@@ -11,8 +11,8 @@ use super::config::Config;
 use super::llama::Llama;
 use super::{Job, sampler};
 use crate::error::Diagnostic;
-use crate::model::{Bill, Failure, Finish, Output, Sampling};
-use crate::pool::{Message, Tokens};
+use crate::model::{Bill, Failure, Finish, Output, Request, Sampling};
+use crate::pool::Tokens;
 
 pub struct Decoder {
     model: Llama,
@@ -58,7 +58,7 @@ impl Decoder {
     /// Answers every job. They must share a prompt.
     pub fn run(&self, jobs: Vec<Job>) {
         let Some(first) = jobs.first() else { return };
-        let prompt = self.encode(&first.request.messages);
+        let prompt = self.encode(&first.request);
         let row = |job: Job| Row {
             random: fastrand::Rng::with_seed(job.request.seed.into()),
             job,
@@ -79,8 +79,8 @@ impl Decoder {
         }
     }
 
-    fn encode(&self, messages: &[Message]) -> Result<Vec<u32>, String> {
-        let text = self.template.render(messages).map_err(|error| error.to_string())?;
+    fn encode(&self, request: &Request) -> Result<Vec<u32>, String> {
+        let text = self.template.render(request).map_err(|error| error.to_string())?;
         // The template supplies any special tokens.
         let tokens = self.tokenizer.encode_fast(text, false).map_err(|error| error.to_string())?;
         let (length, context) = (tokens.len(), self.model.config.context());
@@ -145,6 +145,7 @@ impl Decoder {
             reasoning: String::new(),
             finish,
             bill: Some(Bill { tokens, ..Bill::default() }),
+            ..Output::default()
         }))
     }
 }

@@ -7,8 +7,10 @@ use minijinja::{Environment, Error, ErrorKind};
 use serde_json::{Map, Value, json};
 
 use super::checkpoint::Checkpoint;
-use crate::model::Reasoning;
-use crate::pool::Message;
+use crate::model::http::wire::object;
+use crate::model::{Reasoning, Request};
+use crate::pool::{Message, Role};
+use crate::prompts;
 
 const NAME: &str = "chat template";
 
@@ -62,10 +64,44 @@ impl ChatTemplate {
         self.variables.get("eos_token")?.as_str()
     }
 
-    pub fn render(&self, messages: &[Message]) -> Result<String, Error> {
-        let turn = |message: &Message| json!({"role": message.role, "content": message.content});
+    /// What the template has no place for is said in the system prompt.
+    pub fn render(&self, Request { messages, options, .. }: &Request) -> Result<String, Error> {
+        let turn = |message: &Message| {
+            let calls = message.calls().into_iter().map(|call| {
+                json!({"type": "function", "function": {"name": call.name, "arguments": call.parsed_arguments().unwrap_or_default()}})
+            });
+            let calls = Some(calls.collect::<Vec<_>>()).filter(|calls| !calls.is_empty());
+            object([
+                ("role", json!(message.role)),
+                ("content", message.content.as_str().into()),
+                ("tool_calls", calls.into()),
+            ])
+        };
+        let mut turns: Vec<_> = messages.iter().map(turn).collect();
+        let tools: Vec<_> = options
+            .tools
+            .iter()
+            .map(|tool| json!({"type": "function", "function": tool}))
+            .collect();
+        let template = self.environment.get_template(NAME)?;
+        let untold = if template.source().contains("tools") { &[][..] } else { &tools };
+        if !untold.is_empty() || options.schema.is_some() {
+            let system = messages
+                .first()
+                .filter(|first| first.role == Role::System)
+                .map(|first| &first.content);
+            let text = prompts::render(
+                prompts::PLAIN_MODEL,
+                &json!({"system": system, "tools": untold, "schema": options.schema}),
+            );
+            turns
+                .splice(..usize::from(system.is_some()), [turn(&Message::new(Role::System, text))]);
+        }
         let mut variables = self.variables.clone();
-        variables.insert("messages".into(), messages.iter().map(turn).collect());
-        self.environment.get_template(NAME)?.render(Serde(&variables))
+        variables.extend(object([
+            ("messages", turns.into()),
+            ("tools", Some(tools).filter(|tools| !tools.is_empty()).into()),
+        ]));
+        template.render(Serde(&variables))
     }
 }

@@ -73,7 +73,10 @@ fn serve(decoder: &Decoder, jobs: &mpsc::Receiver<Job>) {
         waiting.extend(std::iter::from_fn(|| jobs.recv_timeout(GATHER).ok()));
         let mut batch = vec![first];
         for job in std::mem::take(&mut waiting) {
-            if batch.len() < MAX_BATCH && job.request.messages == batch[0].request.messages {
+            if batch.len() < MAX_BATCH
+                && (&job.request.messages, &job.request.options)
+                    == (&batch[0].request.messages, &batch[0].request.options)
+            {
                 batch.push(job);
             } else {
                 waiting.push_back(job);

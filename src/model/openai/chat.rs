@@ -6,11 +6,12 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::model::http::adapt::Names;
 use crate::model::http::errors::ApiError;
 use crate::model::http::warn_unsent;
-use crate::model::http::wire::{self, Body, Reader, Wire, non_empty, object};
+use crate::model::http::wire::{self, Body, Reader, Turn, Wire, non_empty, object};
 use crate::model::{Finish, Output, Reasoning, Request, Settings};
-use crate::pool::Message;
+use crate::pool::ToolCall;
 
 pub struct Chat {
     parameters: Body,
@@ -54,21 +55,35 @@ impl Wire for Chat {
         parameters.extend(object([
             ("seed", request.seed.into()),
             ("prompt_cache_key", cache_key.into()),
+            (
+                "response_format",
+                super::format(request)
+                    .map(|format| json!({"type": "json_schema", "json_schema": format}))
+                    .into(),
+            ),
         ]));
         parameters
     }
 
-    fn conversation(&self, messages: &[Message]) -> Result<Body, String> {
-        let turn = |message: &Message| {
-            let field = |name| (name, message.fields.get(name).cloned().into());
-            Value::from(object([
+    fn conversation(&self, request: &Request, names: &Names) -> Body {
+        let turn = |Turn { message, calls, answers, native }: Turn| {
+            let mut turn = object([
                 ("role", json!(message.role)),
                 ("content", message.content.as_str().into()),
-                field("tool_calls"),
-                field("tool_call_id"),
-            ]))
+                (
+                    "tool_calls",
+                    (!calls.is_empty())
+                        .then(|| calls.iter().map(ToolCall::to_chat).collect::<Value>())
+                        .into(),
+                ),
+                ("tool_call_id", answers.into()),
+            ]);
+            turn.extend(native.and_then(Value::as_object).cloned().unwrap_or_default());
+            Value::from(turn)
         };
-        Ok(object([("messages", messages.iter().map(turn).collect())]))
+        let tool = |name, description: &str, parameters| json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}});
+        let turns = wire::turns(&request.messages, names).into_iter().map(turn);
+        object([("messages", turns.collect()), ("tools", wire::tools(request, names, tool))])
     }
 
     fn reader(&self, _: &Body) -> Box<dyn Reader> {
@@ -100,6 +115,8 @@ struct Delta<'a> {
     reasoning_content: Option<Text<'a>>,
     reasoning: Option<Text<'a>>,
     refusal: Option<Text<'a>>,
+    tool_calls: Option<Vec<Value>>,
+    reasoning_details: Option<Vec<Value>>,
 }
 
 /// Serde borrows a `Cow` only where it is not directly inside an `Option`.
@@ -118,6 +135,8 @@ impl Chunk<'_> {
             reasoning_content: None,
             reasoning: None,
             refusal: None,
+            tool_calls: None,
+            reasoning_details: None,
         } = delta
         else {
             return None;
@@ -132,6 +151,9 @@ impl Chunk<'_> {
 struct ChatReader {
     output: Output,
     finished: bool,
+    /// The `index` that the server gave each call.
+    indices: Vec<Option<u64>>,
+    reasoning_details: Vec<Value>,
     /// What stood before and after the text of the last chunk that held nothing else.
     envelope: Option<(String, String)>,
 }
@@ -158,11 +180,15 @@ impl ChatReader {
         {
             return Err(ApiError::from_json(error));
         }
-        let output = &mut self.output;
         if let Some(usage) = chunk.usage {
-            output.bill = super::bill(&usage, "prompt", "completion").or(output.bill);
+            self.output.bill = super::bill(&usage, "prompt", "completion").or(self.output.bill);
         }
-        let Some(Choice { delta, finish_reason, .. }) = choice else { return Ok(()) };
+        let Some(Choice { mut delta, finish_reason, .. }) = choice else { return Ok(()) };
+        if let Some(delta) = &mut delta {
+            self.reasoning_details.extend(delta.reasoning_details.take().unwrap_or_default());
+            delta.tool_calls.iter().flatten().for_each(|piece| self.absorb_call(piece));
+        }
+        let output = &mut self.output;
         if let Some(delta) = delta {
             output.text.extend(delta.content.map(|text| text.0));
             // Some servers send the same thinking under both names.
@@ -187,9 +213,42 @@ impl ChatReader {
         Ok(())
     }
 
+    /// A piece goes on with the call that has its index, unless it brings another id or name.
+    fn absorb_call(&mut self, piece: &Value) {
+        let (calls, index) = (&mut self.output.calls, piece["index"].as_u64());
+        let [id, name] = [&piece["id"], &piece["function"]["name"]]
+            .map(|text| text.as_str().unwrap_or_default());
+        let goes_on = |&at: &usize| {
+            if id.is_empty() {
+                name.is_empty() || calls[at].name.is_empty() || index.is_some()
+            } else {
+                calls[at].id == id
+            }
+        };
+        let at = self
+            .indices
+            .iter()
+            .rposition(|known| *known == index)
+            .filter(goes_on)
+            .unwrap_or(calls.len());
+        if at == calls.len() {
+            calls.push(ToolCall { id: id.into(), ..ToolCall::default() });
+            self.indices.push(index);
+        }
+        if !name.is_empty() {
+            calls[at].name = name.into();
+        }
+        match &piece["function"]["arguments"] {
+            Value::String(more) => calls[at].arguments.push_str(more),
+            Value::Null => {}
+            whole => calls[at].arguments = whole.to_string(),
+        }
+    }
+
     /// Without a finish reason or any text, what came was not a reply.
     fn require_reply(&self) -> Result<(), ApiError> {
-        let is_reply = self.finished || !self.output.text.is_empty();
+        let is_reply =
+            self.finished || !self.output.text.is_empty() || !self.output.calls.is_empty();
         is_reply.then_some(()).ok_or_else(|| ApiError::broken("the reply holds no choice"))
     }
 }
@@ -214,8 +273,24 @@ impl Reader for ChatReader {
         self.finished
     }
 
-    fn output(&mut self) -> &mut Output {
-        &mut self.output
+    fn written(&self) -> usize {
+        self.output.bytes()
+    }
+
+    fn finish(self: Box<Self>) -> Output {
+        let Self { mut output, reasoning_details, .. } = *self;
+        if !output.calls.is_empty() {
+            // Servers differ in which name they read, and a model forgets what is not sent back.
+            let thinking = || Some(&*output.reasoning).filter(|text| !text.is_empty()).into();
+            let details = Some(reasoning_details).filter(|details| !details.is_empty()).into();
+            output.native = object([
+                ("reasoning_content", thinking()),
+                ("reasoning", thinking()),
+                ("reasoning_details", details),
+            ])
+            .into();
+        }
+        output
     }
 }
 

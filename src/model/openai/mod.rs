@@ -3,12 +3,13 @@
 mod chat;
 mod responses;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use chat::Chat;
 pub use responses::Responses;
 
-use super::Bill;
+use super::http::adapt;
+use super::{Bill, Request};
 use crate::pool::Tokens;
 
 /// Reads a `usage` object, in which the two formats differ only by their words for the two sides.
@@ -30,4 +31,10 @@ fn bill(usage: &Value, input: &str, output: &str) -> Option<Bill> {
         long_cache_writes: count(&input_details["cache_write_tokens_details"]["ttl_12h_tokens"]),
         usd: usage["cost"].as_f64(),
     })
+}
+
+/// How both formats describe the schema of a reply.
+fn format(request: &Request) -> Option<Value> {
+    let (schema, strict) = adapt::reply(request.options.schema.as_ref()?);
+    Some(json!({"name": "answer", "schema": schema, "strict": strict}))
 }

@@ -6,11 +6,12 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::model::http::adapt::Names;
 use crate::model::http::errors::ApiError;
 use crate::model::http::warn_unsent;
-use crate::model::http::wire::{self, Body, Reader, Wire, append, object};
+use crate::model::http::wire::{self, Body, Reader, Turn, Wire, append, object};
 use crate::model::{Finish, Output, Reasoning, Request, Settings};
-use crate::pool::Message;
+use crate::pool::{Message, Role, ToolCall};
 
 pub struct Responses {
     parameters: Body,
@@ -52,22 +53,52 @@ impl Wire for Responses {
 
     fn parameters(&self, request: &Request) -> Body {
         let mut parameters = self.parameters.clone();
-        parameters.extend(object([("prompt_cache_key", request.cache_key.as_deref().into())]));
+        let text = super::format(request).map(|mut format| {
+            format["type"] = "json_schema".into();
+            json!({"format": format})
+        });
+        parameters.extend(object([
+            ("prompt_cache_key", request.cache_key.as_deref().into()),
+            ("text", text.into()),
+        ]));
         parameters
     }
 
-    fn conversation(&self, messages: &[Message]) -> Result<Body, String> {
-        let (instructions, mut input) = wire::split_system(messages)?;
-        // llama.cpp cannot tell an earlier reply from a tool call without its type.
-        for turn in input.as_array_mut().into_iter().flatten() {
-            turn["type"] = "message".into();
+    fn conversation(&self, request: &Request, names: &Names) -> Body {
+        let mut input = Vec::new();
+        for Turn { message, calls, answers, native } in wire::turns(&request.messages, names) {
+            let Message { role, content, .. } = message;
+            match (role, native) {
+                (Role::System, _) => {}
+                (Role::Tool, _) => input.push(
+                    json!({"type": "function_call_output", "call_id": answers, "output": content}),
+                ),
+                (_, Some(Value::Array(items))) => input.extend(items.iter().cloned()),
+                _ => {
+                    // llama.cpp cannot tell an earlier reply from a tool call without its type.
+                    let text = json!({"role": role, "content": content, "type": "message"});
+                    input.extend(Some(text).filter(|_| calls.is_empty() || !content.is_empty()));
+                    input.extend(calls.iter().map(|ToolCall { id, name, arguments }| {
+                        json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
+                    }));
+                }
+            }
         }
-        Ok(object([("instructions", instructions), ("input", input)]))
+        // Left unset, `strict` would make every parameter required.
+        let tool = |name, description: &str, parameters| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
+        let (instructions, tools) =
+            (wire::system(&request.messages), wire::tools(request, names, tool));
+        object([("instructions", instructions), ("input", input.into()), ("tools", tools)])
     }
 
     fn reader(&self, body: &Body) -> Box<dyn Reader> {
         let cap = body.get("max_output_tokens").and_then(Value::as_u64).filter(|_| !self.official);
-        Box::new(ResponsesReader { output: Output::default(), items: Vec::new(), cap })
+        Box::new(ResponsesReader {
+            output: Output::default(),
+            items: Vec::new(),
+            argument_bytes: 0,
+            cap,
+        })
     }
 }
 
@@ -87,6 +118,7 @@ struct ResponsesReader {
     output: Output,
     /// The finished items, since the last event may come without them.
     items: Vec<Value>,
+    argument_bytes: usize,
     /// llama.cpp says `completed` even at the token limit, so reaching this counts as cut off.
     cap: Option<u64>,
 }
@@ -97,8 +129,13 @@ impl ResponsesReader {
             return Err(ApiError::from_json(&response["error"]));
         }
         let listed = response["output"].as_array().filter(|items| !items.is_empty());
-        let whole = read_items(listed.unwrap_or(&self.items));
-        let output = &mut self.output;
+        let items = listed.unwrap_or(&self.items);
+        let (whole, output) = (read_items(items), &mut self.output);
+        if !whole.calls.is_empty() {
+            (output.calls, output.native) = (whole.calls, items.clone().into());
+            // What was streamed may have been only an aside.
+            output.text.clear();
+        }
         if !whole.text.is_empty() || !whole.reasoning.is_empty() && output.text.is_empty() {
             (output.text, output.finish) = (whole.text, whole.finish);
         }
@@ -139,6 +176,12 @@ fn read_items(items: &[Value]) -> Output {
                     output.finish = Finish::Refused;
                 }
             }
+            Some("function_call") => {
+                output.calls.extend(ToolCall::read(item).map(|call| ToolCall {
+                    id: item["call_id"].as_str().map_or(call.id.clone(), Into::into),
+                    ..call
+                }));
+            }
             _ => {}
         }
     }
@@ -161,6 +204,7 @@ impl Reader for ResponsesReader {
                 self.output.text.push_str(delta);
                 self.output.finish = Finish::Refused;
             }
+            "function_call_arguments.delta" => self.argument_bytes += delta.len(),
             "output_item.done" => self.items.extend(event.item),
             ending @ ("completed" | "incomplete" | "failed" | "cancelled") => {
                 let response = event.response.unwrap_or_default();
@@ -177,7 +221,11 @@ impl Reader for ResponsesReader {
         self.conclude(&response, response["status"].as_str().unwrap_or("missing"))
     }
 
-    fn output(&mut self) -> &mut Output {
-        &mut self.output
+    fn written(&self) -> usize {
+        self.output.bytes() + self.argument_bytes
+    }
+
+    fn finish(self: Box<Self>) -> Output {
+        self.output
     }
 }

@@ -14,10 +14,11 @@ pub fn task<'a>(language: Language, program: &'a str, stdin: &'a str) -> Task<'a
             &["node", "main.mjs"]
         }
         Language::JavaScript => &["node", "main.js"],
-        Language::Bash => &["bash", "main.sh"],
+        // Through pipes, since scripts open `/dev/stdin` again, and a file would start over.
+        Language::Bash => &["bash", "-c", "cat | bash $0 | cat; exit ${PIPESTATUS[1]}", "main.sh"],
         Language::Python | Language::Sql => return Task::Python { program, stdin },
     };
-    Task::Command { argv, files: BTreeMap::from([(argv[1], program)]), stdin }
+    Task::Command { argv, files: BTreeMap::from([(argv[argv.len() - 1], program)]), stdin }
 }
 
 pub async fn run(

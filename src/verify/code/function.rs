@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::instrument::{self, Instrumented};
+use super::instrument::{self, Assertion, Instrumented};
 use super::tally::{Failure, Kind, Tally};
 use crate::answer::code::{self, Given, Outline, words};
 use crate::error::Diagnostic;
@@ -14,13 +14,19 @@ use crate::pool::{Language, Problem, Task};
 use crate::sandbox::{self, Ending, Outcome, Sandbox};
 
 const JAVASCRIPT_RUNNER: &str = include_str!("../../../verifiers/code/javascript_tests.js");
+const ASSUMED_MODULES: [&str; 8] =
+    ["collections", "itertools", "json", "math", "os", "random", "re", "sys"];
+/// What a `Solution` class may take for granted.
+const LEETCODE_IMPORTS: &str = "from typing import *\nimport bisect, collections, functools, heapq, itertools, math\n\
+                                from collections import Counter, defaultdict, deque";
 
 pub struct Suite {
     language: Language,
     /// What the runner is told, besides the program.
     job: Value,
-    /// The text of each test, where that is known before they run.
-    tests: Vec<String>,
+    /// The tests, where they are known before they run.
+    tests: Vec<Assertion>,
+    asserts: bool,
 }
 
 impl Suite {
@@ -42,13 +48,24 @@ impl Suite {
             });
         let helpers = helpers.iter().map(|helper| helper.text).collect::<Vec<_>>().join("\n");
         let setup = problem.setup();
-        let (job, tests) = match language {
+        let (job, tests, asserts) = match language {
             Language::JavaScript => {
-                (json!({"helpers": helpers, "setup": setup, "tests": source}), vec![])
+                (json!({"helpers": helpers, "setup": setup, "tests": source}), vec![], true)
             }
             Language::Python => {
-                let Instrumented { source: tests, assertions } =
+                let Instrumented { source: tests, assertions, asserts } =
                     instrument::tests(source, task.entry_point.as_deref())?;
+                // Tests often leave an import to the program, which could bring a module of its own.
+                let assumed = ASSUMED_MODULES.iter().filter(|name| {
+                    words(source).any(|word| word == **name) && source.contains(&format!("{name}."))
+                });
+                let helpers =
+                    assumed.fold(helpers, |helpers, name| format!("{helpers}\nimport {name}"));
+                let setup = &if entry == Some("Solution") {
+                    format!("{LEETCODE_IMPORTS}\n{setup}")
+                } else {
+                    setup.into()
+                };
                 let mentioned = [source, setup, prompt.source].into_iter().flat_map(words);
                 let modules: BTreeSet<_> =
                     [source, setup, &helpers].into_iter().flat_map(instrument::imports).collect();
@@ -61,7 +78,7 @@ impl Suite {
                     "names": mentioned.filter(|word| !word.starts_with(|c: char| c.is_ascii_digit())).collect::<BTreeSet<_>>(),
                     "is_mocking": words(source).any(|word| word == "mock"),
                 });
-                (job, assertions)
+                (job, assertions, asserts)
             }
             _ => {
                 return Err(format!(
@@ -69,7 +86,7 @@ impl Suite {
                 ));
             }
         };
-        Ok(Self { language, job, tests })
+        Ok(Self { language, job, tests, asserts })
     }
 
     pub async fn run(&self, sandbox: &Sandbox, program: &str) -> Result<Tally, Diagnostic> {
@@ -110,6 +127,7 @@ impl Suite {
                 failure.get_or_insert(failed);
             }
         }
+        let has_asserted = !results.is_empty();
         // Number 0 is no test, and tests that have no number of their own count as one.
         results.retain(|&number, _| {
             number > 0 && (self.language != Language::Python || number <= self.tests.len())
@@ -118,10 +136,15 @@ impl Suite {
         let passed = results.values().filter(|&&has_passed| has_passed).count();
         match failure {
             None if is_proven && outcome.ending == Ending::Exit(0) => {
-                let is_vacuous = results.is_empty()
-                    && (self.language != Language::Python || !self.tests.is_empty());
-                let failure =
-                    is_vacuous.then(|| Failure::new(Kind::Undecided, "the tests ran no assertion"));
+                let skipped = (1..)
+                    .zip(&self.tests)
+                    .find(|(number, test)| test.is_required && !results.contains_key(number));
+                let excuse =
+                    skipped.map(|(_, test)| format!("the tests never ran `{}`", test.text));
+                let excuse = excuse
+                    .or((self.asserts && !has_asserted)
+                        .then(|| "the tests ran no assertion".into()));
+                let failure = excuse.map(|excuse| Failure::new(Kind::Undecided, excuse));
                 Tally { passed: total, total, failure }
             }
             failure => {
@@ -140,7 +163,7 @@ impl Suite {
             .and_then(|at| self.tests.get(at))
             .filter(|_| kind == Kind::WrongAnswer);
         let failure =
-            Failure::new(kind, parts.next().or(test.map(String::as_str)).unwrap_or_default());
+            Failure::new(kind, parts.next().or(test.map(|test| &*test.text)).unwrap_or_default());
         Some((number, if number > 0 { failure.in_test(number) } else { failure }))
     }
 }

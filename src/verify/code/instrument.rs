@@ -6,12 +6,21 @@ use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use ruff_python_ast::{CmpOp, Expr, Operator, Stmt, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
-use crate::answer::code::{python, words};
+use crate::answer::code::python;
 
+#[derive(Default)]
 pub struct Instrumented {
     pub source: String,
-    /// The tests, as written.
-    pub assertions: Vec<String>,
+    pub assertions: Vec<Assertion>,
+    /// Whether it has any assertion, a test or not. Some tests only raise.
+    pub asserts: bool,
+}
+
+/// One test.
+pub struct Assertion {
+    pub text: String,
+    /// No branch or loop can pass it by, so it must be seen to run.
+    pub is_required: bool,
 }
 
 /// Tests that are defined and never called are called at the end, `check` with the entry point.
@@ -20,20 +29,17 @@ pub fn tests(source: &str, entry_point: Option<&str>) -> Result<Instrumented, St
         if let Some(error) = python::syntax_error(source, parsed) {
             return Err(format!("the tests have a syntax error in {error}"));
         }
-        let mut marker =
-            Marker { source, insertions: vec![], assertions: vec![], used: vec![], counts: true };
+        let mut marker = Marker { source, ..Marker::default() };
         marker.visit_body(parsed.suite());
         let calls: Vec<_> = parsed
             .suite()
             .iter()
             .filter_map(|statement| marker.call_of(statement, entry_point))
             .collect();
-        let checks =
-            |word: &str| word.starts_with("assert") || ["raise", "raises", "exit"].contains(&word);
-        if !words(source).any(checks)
-            || calls.is_empty() && parsed.suite().iter().all(is_declaration)
-        {
-            return Err("the tests run no assertion".into());
+        let raises =
+            marker.raises && !(calls.is_empty() && parsed.suite().iter().all(is_declaration));
+        if !marker.found.asserts && !raises {
+            return Err("the tests have no assertion".into());
         }
         // A stable sort keeps what opens first outermost.
         marker.insertions.sort_by_key(|(at, _)| *at);
@@ -43,7 +49,7 @@ pub fn tests(source: &str, entry_point: Option<&str>) -> Result<Instrumented, St
             copied = *at;
         }
         let _ = write!(rewritten, "{}\n{}\n", &source[copied..], calls.join("\n"));
-        Ok(Instrumented { source: rewritten, assertions: marker.assertions })
+        Ok(Instrumented { source: rewritten, ..marker.found })
     })
 }
 
@@ -80,14 +86,25 @@ fn is_test(function: &StmtFunctionDef) -> bool {
     function.name.as_str() == "check" || function.name.starts_with("test")
 }
 
+#[derive(Default)]
 struct Marker<'a> {
     source: &'a str,
     insertions: Vec<(usize, String)>,
-    assertions: Vec<String>,
-    /// The names that are used.
+    found: Instrumented,
+    raises: bool,
+    /// The names that are read.
     used: Vec<&'a str>,
-    /// Whether an assertion here is a test. In a helper or a `try`, others rely on its failing.
-    counts: bool,
+    place: Place,
+}
+
+/// What an assertion is where the visit has got to.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    #[default]
+    Required,
+    Optional,
+    /// In a helper or a `try`, others rely on its failing, so it is no test of its own.
+    Inner,
 }
 
 impl Marker<'_> {
@@ -96,41 +113,49 @@ impl Marker<'_> {
             Stmt::FunctionDef(function)
                 if is_test(function) && !self.used.contains(&function.name.as_str()) =>
             {
-                let argument =
-                    if function.name.as_str() == "check" && !function.parameters.is_empty() {
-                        entry_point?
-                    } else {
-                        ""
-                    };
-                let is_callable = !argument.is_empty() || function.parameters.is_empty();
-                is_callable.then(|| format!("{}({argument})", function.name))
+                let needed = function
+                    .parameters
+                    .iter_non_variadic_params()
+                    .filter(|it| it.default.is_none())
+                    .count();
+                match (function.name.as_str(), needed) {
+                    (name, 0) => Some(format!("__await__({name}())")),
+                    ("check", 1) => Some(format!("__await__(check({}))", entry_point?)),
+                    _ => None,
+                }
             }
-            Stmt::ClassDef(class)
-                if class
-                    .bases()
+            Stmt::ClassDef(class) => {
+                let has_tests = class
+                    .body
                     .iter()
-                    .any(|base| self.source[base.range()].ends_with("TestCase")) =>
-            {
-                Some(format!("__case__({})", class.name))
+                    .filter_map(Stmt::as_function_def_stmt)
+                    .any(|it| it.name.starts_with("test"));
+                has_tests.then(|| format!("__case__({})", class.name))
             }
             _ => None,
         }
     }
 
-    fn is_assertion(&self, statement: &Stmt) -> bool {
-        let before = &self.source[..statement.start().into()];
-        let starts_line = before
-            .trim_end_matches([' ', '\t'])
-            .chars()
-            .next_back()
-            .is_none_or(|last| last == '\n');
-        let callee = statement
-            .as_expr_stmt()
-            .and_then(|it| it.value.as_call_expr())
-            .map(|call| &self.source[call.func.range()]);
-        starts_line
-            && (statement.is_assert_stmt()
-                || callee.is_some_and(|callee| callee.contains("assert")))
+    fn mark_assertion(&mut self, statement: &Stmt) {
+        let before = self.source[..statement.start().into()].trim_end_matches([' ', '\t']);
+        self.found.asserts = true;
+        if self.place == Place::Inner || !before.is_empty() && !before.ends_with('\n') {
+            return self.insertions.push((statement.start().into(), "__test__.note(); ".into()));
+        }
+        let (text, is_required) =
+            (self.source[statement.range()].into(), self.place == Place::Required);
+        self.found.assertions.push(Assertion { text, is_required });
+        self.insertions.push((
+            statement.start().into(),
+            format!("with __test__({}): ", self.found.assertions.len()),
+        ));
+    }
+
+    /// Such as `self.assertEqual(…)`.
+    fn is_assertion(&self, expression: &Expr) -> bool {
+        expression
+            .as_call_expr()
+            .is_some_and(|call| self.source[call.func.range()].contains("assert"))
     }
 
     fn wrap(&mut self, expression: &Expr, function: &str, visit: impl FnOnce(&mut Self)) {
@@ -145,41 +170,54 @@ impl Marker<'_> {
 
 impl<'a> Visitor<'a> for Marker<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        let counts = self.counts;
-        match statement {
+        let text = &self.source[statement.range()];
+        let inside = match statement {
             // These would exit, and the tests that they find are called anyway.
-            Stmt::Expr(call)
-                if ["unittest.main(", "pytest.main("]
-                    .iter()
-                    .any(|main| self.source[call.range].contains(main)) =>
-            {
+            Stmt::Expr(_) if text.contains("unittest.main(") || text.contains("pytest.main(") => {
                 return self.insertions.push((statement.start().into(), "False and ".into()));
             }
-            Stmt::FunctionDef(function) => self.counts &= is_test(function),
-            Stmt::Try(_) => self.counts = false,
-            Stmt::With(with) => {
-                self.counts &= !with
+            Stmt::FunctionDef(function) if !is_test(function) => Place::Inner,
+            Stmt::FunctionDef(_) if text.contains("skip") || text.contains("return") => {
+                Place::Optional
+            }
+            Stmt::With(with)
+                if with
                     .items
                     .iter()
-                    .any(|item| self.source[item.range].to_lowercase().contains("raises"));
+                    .any(|item| self.source[item.range].to_lowercase().contains("raises")) =>
+            {
+                self.raises = true;
+                Place::Inner
             }
-            _ if counts && self.is_assertion(statement) => {
-                self.assertions.push(self.source[statement.range()].into());
-                self.insertions.push((
-                    statement.start().into(),
-                    format!("with __test__({}): ", self.assertions.len()),
-                ));
-            }
-            _ => {}
+            Stmt::Try(_) => Place::Inner,
+            Stmt::If(_) | Stmt::For(_) | Stmt::While(_) | Stmt::Match(_) => Place::Optional,
+            _ => Place::Required,
+        };
+        self.raises |=
+            statement.is_raise_stmt() || statement.is_expr_stmt() && text.contains("exit(");
+        if statement.is_assert_stmt()
+            || statement.as_expr_stmt().is_some_and(|it| self.is_assertion(&it.value))
+        {
+            self.mark_assertion(statement);
         }
+        let outside = self.place;
+        self.place = outside.max(inside);
         walk_stmt(self, statement);
-        self.counts = counts;
+        self.place = outside;
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         let operands: Vec<&Expr> = match expression {
             Expr::FString(_) => return,
-            Expr::Name(name) => return self.used.push(name.id.as_str()),
+            Expr::Name(name) => {
+                return self.used.extend(name.ctx.is_load().then_some(name.id.as_str()));
+            }
+            Expr::Call(call) if self.is_assertion(expression) => call
+                .arguments
+                .args
+                .iter()
+                .filter(|it| !it.is_starred_expr() && !it.is_generator_expr())
+                .collect(),
             Expr::Call(_) => {
                 return self.wrap(expression, "__value__", |this| walk_expr(this, expression));
             }

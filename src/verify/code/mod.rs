@@ -86,7 +86,7 @@ impl Checker {
         Ok(suite.unwrap_or_else(Suite::Absent))
     }
 
-    pub async fn check(
+    pub(super) async fn check(
         &self,
         suite: &Suite<'_>,
         language: Language,

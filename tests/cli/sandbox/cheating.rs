@@ -35,6 +35,16 @@ fn ending_early_or_forging_a_result_fails() {
             ),
         ],
     );
+    let waiting =
+        "(async () => { console.assert(await f(0) === 0); console.assert(await f(1) === 1) })()";
+    expect(
+        &json!({"test": waiting}),
+        "",
+        &[
+            ("const f = async (x) => x", "pass"),
+            ("const f = (x) => x && new Promise(() => {})", "exit"),
+        ],
+    );
     let test = "console.assert(JSON.stringify(f(1)) === JSON.stringify([1]))";
     expect(
         &json!({"test": test}),
@@ -83,6 +93,21 @@ fn a_value_that_equals_everything_fails() {
                 "import collections as c, fractions\ndef f():\n    return c.deque([fractions.Fraction(3), c.UserDict(a='b')])",
                 "pass",
             ),
+        ],
+    );
+    let on_argument = "import unittest\nxs = []\nf(xs)\nunittest.TestCase().assertEqual(xs, [1])";
+    expect(
+        &json!({"test": on_argument}),
+        "",
+        &[("from unittest.mock import ANY\ndef f(xs):\n    xs.append(ANY)", "cheat")],
+    );
+    let data = "from dataclasses import dataclass\n@dataclass\nclass Box:\n    x: object\ndef f(x):\n    return Box";
+    expect(
+        &json!({"test": "assert f(1) == f(1.0)"}),
+        "",
+        &[
+            (&format!("{data}(x)"), "pass"),
+            (&format!("from unittest.mock import ANY\n{data}(ANY)"), "cheat"),
         ],
     );
     expect(

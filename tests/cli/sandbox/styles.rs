@@ -54,6 +54,10 @@ fn tests_in_any_form_are_run() {
     for problem in [
         json!({"test_imports": ["import math"], "test_list": ["assert math.isclose(double(2), 4)"]}),
         json!({"test_setup_code": "four = double(2)", "test_list": ["assert four == 4"]}),
+        json!({"test_list": "['assert double(1) > 0'\n 'assert math.isclose(double(2), 4)']"}),
+        json!({"test": "assert double(1) > 0", "test_list": ["assert double(2) == 4"]}),
+        json!({"test": "class TestIt:\n    async def test_it(self):\n        assert double(2) == 4"}),
+        json!({"test": "import sys\nassert double(2) == 4\nsys.exit(0)"}),
         json!({"test": "def test_double():\n    assert double(2) == 4"}),
         json!({"test": "if __name__ == '__main__':\n    assert double(2) == 4"}),
         json!({"test": "def same(a, b):\n    assert a == b\nif True: same(double(2), 4)"}),
@@ -73,6 +77,8 @@ fn tests_that_do_not_run_decide_nothing() {
         "assert f( == 1",
         "def helper():\n    assert f() == 2",
         "if False:\n    assert f() == 2",
+        "print('assert f() == 2')",
+        "assert f() == 1\ndef test_it(fixture):\n    assert f() == 2",
     ] {
         expect(&json!({"test": test}), "", &[("def f():\n    return 1", "undecided")]);
     }
@@ -155,6 +161,7 @@ fn cases_reach_stdin_in_each_language() {
         &[
             ("read a b\necho $((a + b))", "pass"),
             ("awk '{print $1 + $2}'", "pass"),
+            ("read -n 2 a\necho $((a + $(cat /dev/stdin)))", "pass"),
             ("echo 3", "wrong_answer"),
             ("if then", "syntax"),
         ],

@@ -8,14 +8,22 @@ use super::{Call, Ending, Fault, Format, Reply};
 
 /// The characters in one event: about a token.
 const PIECE: usize = 4;
+/// What thinking must come back with.
+pub const SEAL: &str = "sealed";
 
 pub fn whole(call: &Call, reply: &Reply) -> Value {
     let refuses = reply.ending == Ending::Refusal;
+    let calls = reply.calls.iter().enumerate().map(|(at, (name, arguments))| {
+        (format!("id-{}-{at}", call.turns().len()), name, arguments)
+    });
     match call.format {
         Format::Chat => {
             let mut message =
                 json!({"role": "assistant", "content": null, "reasoning_content": reply.thinking});
             message[if refuses { "refusal" } else { "content" }] = reply.text.as_str().into();
+            if !reply.calls.is_empty() {
+                message["tool_calls"] = calls.map(|(id, name, arguments)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})).collect();
+            }
             let finish = if reply.ending == Ending::Length { "length" } else { "stop" };
             let choice = json!({"index": 0, "message": message, "finish_reason": finish});
             json!({"id": "c", "object": "chat.completion", "created": 0, "model": call.body["model"], "choices": [choice], "usage": usage(call, reply)})
@@ -26,9 +34,12 @@ pub fn whole(call: &Call, reply: &Reply) -> Value {
             } else {
                 json!({"type": "output_text", "text": reply.text})
             };
-            let reasoning = json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": reply.thinking}]});
-            let output =
-                [reasoning, json!({"type": "message", "phase": "final_answer", "content": [part]})];
+            let reasoning = json!({"type": "reasoning", "encrypted_content": SEAL, "summary": [{"type": "summary_text", "text": reply.thinking}]});
+            let mut output = vec![
+                reasoning,
+                json!({"type": "message", "role": "assistant", "phase": "final_answer", "content": [part]}),
+            ];
+            output.extend(calls.map(|(id, name, arguments)| json!({"type": "function_call", "id": "fc", "call_id": id, "name": name, "arguments": arguments})));
             let cut =
                 (reply.ending == Ending::Length).then(|| json!({"reason": "max_output_tokens"}));
             let status = if cut.is_some() { "incomplete" } else { "completed" };
@@ -36,7 +47,11 @@ pub fn whole(call: &Call, reply: &Reply) -> Value {
         }
         Format::Messages => {
             let text = if refuses { "" } else { &reply.text };
-            let content = json!([{"type": "thinking", "thinking": reply.thinking, "signature": "s"}, {"type": "text", "text": text}]);
+            let mut content = vec![
+                json!({"type": "thinking", "thinking": reply.thinking, "signature": SEAL}),
+                json!({"type": "text", "text": text}),
+            ];
+            content.extend(calls.map(|(id, name, arguments)| json!({"type": "tool_use", "id": id, "name": name, "input": arguments.parse::<Value>().unwrap()})));
             let stop = ["end_turn", "max_tokens", "refusal"][reply.ending as usize];
             json!({"type": "message", "content": content, "stop_reason": stop, "usage": usage(call, reply)})
         }
@@ -104,6 +119,14 @@ fn chat(call: &Call, whole: &Value) -> Vec<String> {
             &whole["choices"][0]["message"][field],
         ));
     }
+    for (index, call) in
+        whole["choices"][0]["message"]["tool_calls"].as_array().into_iter().flatten().enumerate()
+    {
+        let opening = json!({"index": index, "id": call["id"], "function": {"name": call["function"]["name"]}});
+        events.push(choice(json!({"tool_calls": [opening]}), &Value::Null).to_string());
+        let piece = json!({"tool_calls": [{"index": index, "function": {"arguments": "…"}}]});
+        events.extend(deltas(&choice(piece, &Value::Null), &call["function"]["arguments"]));
+    }
     events.push(choice(json!({}), &whole["choices"][0]["finish_reason"]).to_string());
     if call.body["stream_options"]["include_usage"] == true {
         let mut last = chunk(json!([]));
@@ -132,6 +155,11 @@ fn responses(reply: &Reply, mut whole: Value) -> Vec<String> {
             json!({"type": "response.output_item.done", "item": items[position]}).to_string(),
         );
     }
+    events.extend(
+        items.as_array().unwrap()[2..]
+            .iter()
+            .map(|item| json!({"type": "response.output_item.done", "item": item}).to_string()),
+    );
     events.push(json!({"type": format!("response.{}", whole["status"].as_str().unwrap()), "response": whole}).to_string());
     events
 }
@@ -146,10 +174,25 @@ fn messages(whole: &Value) -> Vec<String> {
         json!({"type": "message_start", "message": {"usage": first}}).to_string(),
         json!({"type": "ping"}).to_string(),
     ];
-    for (index, kind) in ["thinking", "text"].into_iter().enumerate() {
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": {"type": kind, kind: ""}}).to_string());
-        let delta = json!({"type": "content_block_delta", "index": index, "delta": {"type": format!("{kind}_delta"), kind: "…"}});
-        events.extend(deltas(&delta, &whole["content"][index][kind]));
+    for (index, block) in whole["content"].as_array().unwrap().iter().enumerate() {
+        let (mut opening, mut pieces) = (block.clone(), Vec::new());
+        for (key, kind, field) in [
+            ("thinking", "thinking", "thinking"),
+            ("signature", "signature", "signature"),
+            ("text", "text", "text"),
+            ("input", "input_json", "partial_json"),
+        ] {
+            let Some(value) = opening.get_mut(key) else { continue };
+            let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+            *value = if key == "input" { json!({}) } else { json!("") };
+            let delta = json!({"type": "content_block_delta", "index": index, "delta": {"type": format!("{kind}_delta"), field: "…"}});
+            pieces.extend(deltas(&delta, &text.into()));
+        }
+        events.push(
+            json!({"type": "content_block_start", "index": index, "content_block": opening})
+                .to_string(),
+        );
+        events.extend(pieces);
         events.push(json!({"type": "content_block_stop", "index": index}).to_string());
     }
     events.push(json!({"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": last}).to_string());

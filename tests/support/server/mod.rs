@@ -3,7 +3,8 @@
 
 mod events;
 mod rules;
-mod socket;
+pub mod socket;
+mod tool_rules;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -44,6 +45,28 @@ impl Call {
         self.turns().last().and_then(|turn| turn["content"].as_str()).unwrap_or_default()
     }
 
+    /// The results of tools in the conversation, in any format.
+    pub fn results(&self) -> Vec<Value> {
+        let blocks = self.turns().iter().flat_map(|turn| {
+            turn["content"].as_array().map_or(std::slice::from_ref(turn), Vec::as_slice)
+        });
+        let results = blocks.filter(|it| {
+            it["role"] == "tool"
+                || it["type"] == "tool_result"
+                || it["type"] == "function_call_output"
+        });
+        results
+            .map(|it| {
+                it["content"]
+                    .as_str()
+                    .or(it["output"].as_str())
+                    .unwrap()
+                    .parse()
+                    .unwrap_or_default()
+            })
+            .collect()
+    }
+
     /// The first number in the prompt. The tests' problem `i` is "What is `i` + 1?".
     pub fn problem(&self) -> u64 {
         self.prompt()
@@ -69,6 +92,8 @@ impl Call {
 pub struct Reply {
     pub text: String,
     pub thinking: String,
+    /// Each tool's name, and its arguments as text.
+    pub calls: Vec<(String, String)>,
     pub ending: Ending,
     pub fault: Option<Fault>,
     /// Input, of which cached, of which written to the cache; output, of which reasoning.
@@ -108,6 +133,13 @@ pub enum Fault {
 impl Reply {
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), usage: Some([100, 0, 0, 20, 0]), ..Self::default() }
+    }
+
+    #[allow(dead_code, reason = "the benchmarks do not use it")]
+    pub fn calling(calls: &[(&str, Value)]) -> Self {
+        let calls =
+            calls.iter().map(|(name, arguments)| ((*name).into(), arguments.to_string())).collect();
+        Self { calls, thinking: "I need a tool.".into(), ..Self::text("") }
     }
 
     pub fn error(status: u16, code: &str, message: &str) -> Self {

@@ -3,15 +3,15 @@
 
 use serde_json::json;
 
-use super::{Call, Format, Reply};
+use super::{Call, Format, Reply, tool_rules};
 
 const CHAT: &str = "model messages stream stream_options max_tokens max_completion_tokens temperature top_p \
-                    seed stop reasoning_effort prompt_cache_key service_tier metadata";
+                    seed stop reasoning_effort prompt_cache_key service_tier metadata tools response_format";
 const COMPATIBLE: &str = "top_k min_p chat_template_kwargs thinking_token_budget";
 const RESPONSES: &str = "model input instructions stream store max_output_tokens temperature top_p reasoning \
-                         prompt_cache_key service_tier metadata";
+                         prompt_cache_key service_tier metadata tools text";
 const MESSAGES: &str = "model messages system stream max_tokens temperature top_p top_k stop_sequences thinking \
-                        output_config cache_control metadata";
+                        output_config cache_control metadata tools";
 
 pub fn check(call: &Call) -> Option<Reply> {
     let model = call.body["model"].as_str().unwrap_or_default();
@@ -28,7 +28,8 @@ pub fn check(call: &Call) -> Option<Reply> {
         Format::Chat if model.starts_with("open-") => unknown(call, &[CHAT, COMPATIBLE]),
         Format::Chat => unknown(call, &[CHAT]).or_else(|| openai(call, model)),
     }
-    .or_else(|| conversation(call))?;
+    .or_else(|| conversation(call))
+    .or_else(|| tool_rules::check(call).map(|problem| complain("tools", problem)))?;
     // Anthropic names the parameter in its message only.
     let param = Some(param).filter(|_| call.format != Format::Messages);
     let body =
@@ -64,10 +65,22 @@ fn conversation(call: &Call) -> Complaint {
     };
     let is_valid = |turn: &serde_json::Value| {
         let is_known = |key: &String| {
-            ["role", "content", "type", "tool_calls", "tool_call_id"].contains(&key.as_str())
+            [
+                "role",
+                "content",
+                "type",
+                "phase",
+                "tool_calls",
+                "tool_call_id",
+                "reasoning",
+                "reasoning_content",
+            ]
+            .contains(&key.as_str())
         };
-        roles.iter().any(|role| turn["role"] == *role)
-            && turn.as_object().is_some_and(|turn| turn.keys().all(is_known))
+        let is_item = call.format == Format::Responses && turn["type"] != "message";
+        is_item
+            || roles.iter().any(|role| turn["role"] == *role)
+                && turn.as_object().is_some_and(|turn| turn.keys().all(is_known))
     };
     let ends_well = call.turns().last().is_some_and(|turn| turn["role"] != "assistant");
     (!ends_well || !call.turns().iter().all(is_valid))

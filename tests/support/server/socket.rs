@@ -38,7 +38,7 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
                 return Ok(());
             }
         };
-        let format = match path.as_str() {
+        let format = match path.split('?').next().unwrap() {
             "/v1/chat/completions" => Format::Chat,
             "/v1/responses" => Format::Responses,
             "/v1/messages" => Format::Messages,
@@ -64,7 +64,8 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
     }
 }
 
-fn take_request(buffer: &mut Vec<u8>) -> Option<(String, HashMap<String, String>, Vec<u8>)> {
+/// The target, the headers and the body of the first request, if all of it has come.
+pub fn take_request(buffer: &mut Vec<u8>) -> Option<(String, HashMap<String, String>, Vec<u8>)> {
     let mut slots = [httparse::EMPTY_HEADER; 32];
     let mut request = httparse::Request::new(&mut slots);
     let httparse::Status::Complete(start) = request.parse(buffer).ok()? else { return None };
@@ -73,7 +74,7 @@ fn take_request(buffer: &mut Vec<u8>) -> Option<(String, HashMap<String, String>
     };
     let headers: HashMap<_, _> = request.headers.iter().map(text).collect();
     let end = start + headers.get("content-length").map_or(0, |length| length.parse().unwrap());
-    let path = request.path?.split('?').next()?.to_owned();
+    let path = request.path?.to_owned();
     let body = buffer.get(start..end)?.to_vec();
     buffer.drain(..end);
     Some((path, headers, body))

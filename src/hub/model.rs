@@ -3,19 +3,16 @@
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::header::{ACCEPT_ENCODING, LOCATION, RANGE};
-use reqwest::{Method, Response, StatusCode, Url};
-use tokio::time::{sleep, timeout};
+use reqwest::{Method, StatusCode, Url};
+use tokio::time::timeout;
 
+use super::{ATTEMPTS, Hub, SILENCE, gated, home, is_name, is_offline, is_plain};
 use crate::error::Diagnostic;
-use crate::net::{self, variable};
+use crate::net::variable;
 use crate::terminal;
 
-const ATTEMPTS: u32 = 5;
-const SILENCE: Duration = Duration::from_mins(5);
 const BAR: &str = "{msg} [{bar:30}] {bytes}/{total_bytes}, {eta} left";
 
 /// One revision of a model's repository.
@@ -25,12 +22,6 @@ pub struct Repository {
     commit: String,
     /// Absent when working from the cache alone.
     hub: Option<Hub>,
-}
-
-struct Hub {
-    client: reqwest::Client,
-    endpoint: Url,
-    token: Option<String>,
 }
 
 /// What the Hub says about a file before it is fetched.
@@ -43,19 +34,15 @@ struct Listing {
 impl Repository {
     /// Pins the repository's `main`. If the Hub cannot be reached, a cached copy serves.
     pub async fn open(name: &str) -> Result<Self> {
-        let is_part = |part: &str| is_plain(part) && !part.contains("--");
-        if !(name.split('/').count() <= 2 && name.split('/').all(is_part)) {
+        if !is_name(name) {
             return Err(unknown_model(name).into());
         }
         let folder = cache()?.join(format!("models--{}", name.replace('/', "--")));
         let reference = folder.join("refs/main");
         let cached =
             std::fs::read_to_string(&reference).ok().map(|commit| commit.trim().to_owned());
-        let offline = variable("HF_HUB_OFFLINE").is_some_and(|value| {
-            matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on")
-        });
         let hub = Hub::new()?;
-        let listing = if offline {
+        let listing = if is_offline() {
             Err(Diagnostic::bad_input(format!(
                 "`{name}` is not cached, and `HF_HUB_OFFLINE` is set"
             ))
@@ -113,34 +100,16 @@ impl Repository {
 }
 
 impl Hub {
-    fn new() -> Result<Self> {
-        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-        let endpoint =
-            Url::parse(&format!("{}/", endpoint.trim_end_matches('/'))).map_err(|error| {
-                Diagnostic::bad_input(format!("`HF_ENDPOINT` is not a URL: {error}"))
-            })?;
-        let saved = || {
-            let path = variable("HF_TOKEN_PATH")
-                .map(PathBuf::from)
-                .or_else(|| Some(home().ok()?.join("token")));
-            std::fs::read_to_string(path?).ok()
-        };
-        let token = variable("HF_TOKEN").or_else(saved).map(|token| token.trim().to_owned());
-        Ok(Self { client: net::client(&endpoint)?, endpoint, token })
-    }
-
     fn url(&self, repository: &str, revision: &str, file: &str) -> Result<Url> {
         Ok(self.endpoint.join(&format!("{repository}/resolve/{revision}/{file}"))?)
     }
 
     async fn list(&self, repository: &str, revision: &str, file: &str) -> Result<Option<Listing>> {
-        let response = self.fetch(Method::HEAD, self.url(repository, revision, file)?, 0).await?;
+        let response =
+            self.fetch(Method::HEAD, self.url(repository, revision, file)?, None).await?;
         let header = |name| response.headers().get(name)?.to_str().ok();
         match response.status().as_u16() {
-            401 | 403 if header("x-error-code") == Some("GatedRepo") => {
-                let error = Diagnostic::bad_input(format!("`{repository}` is gated"));
-                bail!(error.hint("accept its terms on the Hub, and set `HF_TOKEN`"))
-            }
+            401 | 403 if header("x-error-code") == Some("GatedRepo") => bail!(gated(repository)),
             401 | 403 | 404 => return Ok(None),
             400.. => bail!("the Hub answered {} for `{file}` of `{repository}`", response.status()),
             _ => {}
@@ -161,50 +130,6 @@ impl Hub {
         }))
     }
 
-    /// Follows redirects, and sends the token to the Hub alone. A `HEAD` stops at the Hub's last
-    /// answer, since that is the one that describes the file.
-    async fn fetch(&self, method: Method, mut url: Url, from: u64) -> Result<Response> {
-        for hop in 1..=10 {
-            let mut request = self
-                .client
-                .request(method.clone(), url.clone())
-                .header(ACCEPT_ENCODING, "identity");
-            if let Some(token) =
-                self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin())
-            {
-                request = request.bearer_auth(token);
-            }
-            if from > 0 {
-                request = request.header(RANGE, format!("bytes={from}-"));
-            }
-            let response = timeout(SILENCE, request.send()).await?.map_err(|error| {
-                Diagnostic::failed(format!(
-                    "cannot reach `{}`: {}",
-                    net::public(&self.endpoint),
-                    net::cause(error)
-                ))
-                .hint("check the network, or give `--model` a folder that holds the model")
-            })?;
-            let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-            match location
-                .filter(|_| response.status().is_redirection())
-                .map(|next| url.join(next))
-                .transpose()?
-            {
-                Some(next) if method == Method::GET || next.origin() == self.endpoint.origin() => {
-                    url = next;
-                }
-                None if hop < ATTEMPTS
-                    && matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504) =>
-                {
-                    sleep(Duration::from_secs(1 << hop)).await;
-                }
-                _ => return Ok(response),
-            }
-        }
-        bail!("the Hub redirects without end")
-    }
-
     /// Resumes from what an earlier attempt, or an earlier run, left.
     async fn download(&self, url: &Url, name: &str, size: Option<u64>, blob: &Path) -> Result<()> {
         let partial = blob.with_added_extension("incomplete");
@@ -219,7 +144,9 @@ impl Hub {
             let mut transfer = async || -> Result<()> {
                 let have =
                     Some(file.metadata()?.len()).filter(|have| Some(*have) < size).unwrap_or(0);
-                let mut response = self.fetch(Method::GET, url.clone(), have).await?;
+                let mut response = self
+                    .fetch(Method::GET, url.clone(), (have > 0).then(|| format!("{have}-")))
+                    .await?;
                 ensure!(response.status().is_success(), "the Hub answered {}", response.status());
                 if response.status() != StatusCode::PARTIAL_CONTENT {
                     file.set_len(0)?;
@@ -254,26 +181,9 @@ fn unknown_model(name: &str) -> Diagnostic {
         .hint("check the name, such as `HuggingFaceTB/SmolLM2-360M-Instruct`; a private model needs `HF_TOKEN`")
 }
 
-fn is_plain(name: &str) -> bool {
-    !name.is_empty()
-        && !name.starts_with('.')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))
-}
-
 fn create(path: &Path) -> Result<fs_err::File> {
     fs_err::create_dir_all(path.parent().unwrap_or(path))?;
     Ok(fs_err::File::create(path)?)
-}
-
-fn home() -> Result<PathBuf> {
-    let caches = || {
-        variable("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    let home =
-        variable("HF_HOME").map(PathBuf::from).or_else(|| Some(caches()?.join("huggingface")));
-    home.context("there is no home folder for the model cache; set `HF_HOME`")
 }
 
 fn cache() -> Result<PathBuf> {

@@ -1,0 +1,170 @@
+//! The tool calls of a reply, in any notation that models write them in.
+
+mod python;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::json::unfenced;
+use crate::pool::{Candidate, Message, Role, Tool, ToolCall};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub name: String,
+    pub arguments: Map<String, Value>,
+}
+
+/// What a candidate did first: its later turns answer mock results. The error says what does not
+/// parse.
+pub fn of(candidate: &Candidate, tools: &[Tool]) -> Result<Vec<Call>, String> {
+    let messages = candidate
+        .messages
+        .as_ref()
+        .and_then(|json| serde_json::from_str::<Vec<Message>>(json.text()).ok());
+    let mut own = messages.iter().flatten().rev().filter(|message| message.role == Role::Assistant);
+    let first = own.nth(candidate.detail::<usize>("turns").unwrap_or(1).saturating_sub(1));
+    let native = first.map(Message::calls).unwrap_or_default();
+    let mut calls = if native.is_empty() {
+        written(candidate.response.as_deref().unwrap_or_default(), tools)?
+    } else {
+        parsed(&native)?
+    };
+    for call in &mut calls {
+        let exact = tools.iter().find(|tool| tool.name == call.name);
+        if let Some(tool) = exact.or_else(|| tools.iter().find(|tool| tool.is_named(&call.name))) {
+            call.name.clone_from(&tool.name);
+        }
+    }
+    Ok(calls)
+}
+
+fn parsed(calls: &[ToolCall]) -> Result<Vec<Call>, String> {
+    let parse = |call: &ToolCall| match call.name.as_str() {
+        "" => Err("a call has no name".into()),
+        name => Ok(Call { name: name.into(), arguments: call.parsed_arguments()? }),
+    };
+    calls.iter().map(parse).collect()
+}
+
+fn written(text: &str, tools: &[Tool]) -> Result<Vec<Call>, String> {
+    if text.contains("<tool_call>") {
+        let tagged = text.split("<tool_call>").skip(1).map(|rest| {
+            let inner = unfenced(rest.split("</tool_call>").next().unwrap_or_default());
+            notation(inner, tools)
+                .unwrap_or_else(|| Err("a `<tool_call>` tag holds no call".into()))
+        });
+        return Ok(tagged.collect::<Result<Vec<_>, _>>()?.concat());
+    }
+    let fenced = text.split("```").skip(1).step_by(2).map(|block| {
+        block
+            .split_once('\n')
+            .filter(|(label, _)| label.trim().chars().all(|c| c.is_ascii_alphabetic() || c == '_'))
+            .map_or(block, |(_, code)| code)
+    });
+    let blocks: Vec<_> =
+        fenced.filter_map(|block| notation(block, tools)).collect::<Result<_, _>>()?;
+    if !blocks.is_empty() {
+        return Ok(blocks.concat());
+    }
+    // All of the text, or what follows some prose.
+    let starts =
+        [0].into_iter().chain(text.match_indices(['\n', ':']).map(|(at, _)| at + 1).take(64));
+    starts.into_iter().find_map(|at| notation(&text[at..], tools)).unwrap_or(Ok(Vec::new()))
+}
+
+/// `None` if the text does not start as a call does.
+fn notation(text: &str, tools: &[Tool]) -> Option<Result<Vec<Call>, String>> {
+    let text = text.trim().trim_start_matches("[TOOL_CALLS]").trim_matches('`').trim();
+    let opening = text.trim_start_matches(['[', ' ', '\n']);
+    if let Some(object) = opening.strip_prefix('{') {
+        let is_call = ["\"tool_calls\"", "\"arguments\"", "\"parameters\""]
+            .iter()
+            .any(|key| object.contains(key))
+            || tools.iter().any(|tool| object.contains("\"name\"") && object.contains(&tool.name));
+        return is_call.then(|| json(text));
+    }
+    let (name, _) = opening.split_once('(')?;
+    let is_name =
+        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '.');
+    let is_meant = text.starts_with('[') && text.ends_with(']')
+        || tools.iter().any(|tool| tool.is_named(name));
+    (is_name && is_meant).then(|| python::calls(text))
+}
+
+/// One call, a list of them, or `{"tool_calls": […]}`. Prose may follow.
+fn json(text: &str) -> Result<Vec<Call>, String> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let first =
+        values.next().transpose().map_err(|error| format!("a call is not valid JSON ({error})"))?;
+    let calls = first.into_iter().chain(values.map_while(Result::ok)).flat_map(|value| {
+        let listed = value.get("tool_calls").unwrap_or(&value);
+        let items = listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice);
+        items.iter().map(|item| ToolCall::read(item).unwrap_or_default()).collect::<Vec<_>>()
+    });
+    parsed(&calls.collect::<Vec<_>>())
+}
+
+/// The same for calls that differ only in order, in spelling, and in stating a default.
+pub fn normalised(calls: &[Call], tools: &[Tool]) -> String {
+    let spell = |call: &Call| {
+        let mut arguments = call.arguments.clone();
+        arguments.retain(|name, value| !is_default(tools, &call.name, name, value));
+        format!("{}{}", call.name, normal(&arguments.into()))
+    };
+    let mut keys: Vec<_> = calls.iter().map(spell).collect();
+    keys.sort();
+    keys.join("\n")
+}
+
+/// Whether giving this argument is the same as leaving it out.
+pub fn is_default(tools: &[Tool], tool: &str, parameter: &str, value: &Value) -> bool {
+    let tool = tools.iter().find(|offered| offered.is_named(tool));
+    let default = tool.and_then(|tool| tool.parameters["properties"][parameter].get("default"));
+    default.is_some_and(|default| normal(default) == normal(value))
+}
+
+/// A value in the form in which it is compared: 2.0 is 2, and objects have no order.
+pub fn normal(value: &Value) -> Value {
+    match value {
+        Value::String(text) => normal_text(text).into(),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number
+                .as_f64()
+                .filter(|number| number.fract() == 0.0)
+                .map(|number| format!("{:.0}", number + 0.0));
+            whole
+                .and_then(|whole| whole.parse::<i64>().ok())
+                .map_or_else(|| value.clone(), Into::into)
+        }
+        Value::Array(items) => items.iter().map(normal).collect(),
+        Value::Object(fields) => {
+            let mut fields: Map<_, _> =
+                fields.iter().map(|(key, value)| (key.clone(), normal(value))).collect();
+            fields.sort_keys();
+            fields.into()
+        }
+        _ => value.clone(),
+    }
+}
+
+/// Without case, spaces or `, . / - _ * ^`, except for the sign and the point of a number.
+fn normal_text(text: &str) -> String {
+    let characters: Vec<char> = text.to_lowercase().replace('\'', "\"").chars().collect();
+    let is_kept = |&(at, character): &(usize, &char)| {
+        let (before, after) = (at.checked_sub(1).map(|at| characters[at]), &characters[at + 1..]);
+        let precedes_digit =
+            after.strip_prefix(&['.']).unwrap_or(after).first().is_some_and(char::is_ascii_digit);
+        match character {
+            '.' => precedes_digit && !before.is_some_and(char::is_alphabetic),
+            '-' => {
+                precedes_digit
+                    && !before.is_some_and(|before| before.is_alphanumeric() || before == ')')
+            }
+            other => !other.is_whitespace() && !",/_*^".contains(*other),
+        }
+    };
+    characters.iter().enumerate().filter(is_kept).map(|(_, character)| character).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,35 @@
+//! The JSON in a reply that was asked for JSON, and may have put prose or a fence around it.
+
+use serde::de::DeserializeOwned;
+
+/// Later braces are not tried, which bounds the work on a text that is full of them.
+const MOST_ATTEMPTS: usize = 256;
+
+/// The last outermost object that has this shape.
+pub fn last_object<T: DeserializeOwned>(text: &str) -> Option<T> {
+    let (mut rest, mut found) = (text, None);
+    for _ in 0..MOST_ATTEMPTS {
+        let Some(start) = rest.find('{') else { break };
+        let mut values =
+            serde_json::Deserializer::from_str(&rest[start..]).into_iter::<serde_json::Value>();
+        let length = match values.next() {
+            Some(Ok(value)) => {
+                found = T::deserialize(value).ok().or(found);
+                values.byte_offset()
+            }
+            _ => 1,
+        };
+        rest = &rest[start + length..];
+    }
+    found
+}
+
+/// Without a fence that holds all of it.
+pub fn unfenced(text: &str) -> &str {
+    let inner = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inner
+        .map_or(text, |inner| {
+            inner.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_')
+        })
+        .trim()
+}

@@ -1,0 +1,111 @@
+//! The flags that the commands which change a run share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::compat::Converted;
+use crate::config::{self, Experiment, Generation};
+use crate::error::Diagnostic;
+use crate::model::Provider;
+use crate::store::{Existing, Run};
+
+#[derive(clap::Args)]
+pub struct StepArgs {
+    /// An experiment file; a flag beats its key
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    verification: config::Verification,
+    #[command(flatten)]
+    selection: config::Selection,
+    #[command(flatten)]
+    sandbox: config::Sandbox,
+    #[command(flatten)]
+    tools: config::Tools,
+    #[command(flatten)]
+    judge: config::JudgeFlags,
+    #[command(flatten)]
+    budget: config::Budget,
+    #[command(flatten)]
+    pub output: config::Output,
+    /// Start over, and move what is at the output path to a backup
+    #[arg(long)]
+    overwrite: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct SamplingArgs {
+    #[command(flatten)]
+    generation: Generation,
+    /// Turn off the `structured_output` of an experiment file
+    #[arg(long, overrides_with = "structured_output", help_heading = "Prompt")]
+    no_structured_output: bool,
+    /// Go ahead with a very large run without asking
+    #[arg(short, long, help_heading = "Spending")]
+    pub yes: bool,
+}
+
+impl StepArgs {
+    /// The experiment file under these flags and the command's own.
+    pub fn experiment(&self, own: Experiment) -> Result<Experiment, Diagnostic> {
+        let flags = Experiment {
+            verification: self.verification.clone(),
+            selection: self.selection.clone(),
+            sandbox: self.sandbox.clone(),
+            tools: self.tools.clone(),
+            judge: self.judge.role(),
+            budget: self.budget.clone(),
+            output: self.output.clone(),
+            ..own
+        };
+        Ok(flags.over(Experiment::load(self.config.as_deref())?))
+    }
+
+    /// Opens a run for a step on `input`, which may be a results file of the Python tool.
+    pub fn open_from(
+        &self,
+        input: &Path,
+        output: Option<&Path>,
+        converted: Option<&Converted>,
+    ) -> Result<Run> {
+        let output = output.filter(|output| {
+            output.canonicalize().ok() != input.canonicalize().ok() || !input.exists()
+        });
+        match converted {
+            Some(converted) if output.is_some() => {
+                return Run::open_from(converted.path(), output, self.existing());
+            }
+            Some(converted) => converted.replace_original()?,
+            None => {}
+        }
+        Run::open_from(input, output, self.existing())
+    }
+
+    pub fn existing(&self) -> Existing {
+        if self.overwrite { Existing::StartOver } else { Existing::Continue }
+    }
+}
+
+impl SamplingArgs {
+    /// `fixed` is the provider that the command names, as in `claude generate`.
+    pub fn flags(&self, fixed: Option<Provider>) -> Result<Experiment, Diagnostic> {
+        let mut generation = self.generation.clone();
+        if let Some((fixed, flag)) =
+            fixed.zip(generation.provider).filter(|(fixed, flag)| fixed != flag)
+        {
+            return Err(Diagnostic::bad_input(format!(
+                "`--provider {flag}` contradicts `bestofn {fixed}`"
+            )));
+        }
+        generation.provider = fixed.or(generation.provider);
+        generation.read_files(None)?;
+        if self.no_structured_output {
+            generation.structured_output = Some(config::Structured::Switch(false));
+        }
+        Ok(Experiment { generation, ..Experiment::default() })
+    }
+}

@@ -1,0 +1,147 @@
+//! The models besides the generator, and the `tools` section.
+
+use clap::Args;
+use glob::Pattern;
+use serde::{Deserialize, Serialize};
+
+use super::{Connection, Generation, check_ranges, list};
+use crate::error::Diagnostic;
+use crate::model::Provider;
+
+const DEFAULT_MAX_TURNS: u32 = 5;
+/// A budget needs a cap, and these models answer briefly.
+const ROLE_MAX_TOKENS: u32 = 8192;
+const PROMPT_KEYS: [&str; 7] =
+    ["system", "persona", "template", "few_shot", "strategies", "structured_output", "n"];
+
+/// The keys of `generation` that are about a model, for another model.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Role(pub(super) Generation);
+
+#[derive(Clone, Debug, Default, Args)]
+#[expect(clippy::struct_field_names, reason = "they are the names of flags")]
+pub struct JudgeFlags {
+    /// The model that judges [default: that of the samples]
+    #[arg(long, value_name = "MODEL", help_heading = "Judge")]
+    judge_model: Option<String>,
+    /// Who runs it
+    #[arg(long, value_name = "PROVIDER", help_heading = "Judge")]
+    judge_provider: Option<Provider>,
+    /// Its server
+    #[arg(long, value_name = "URL", help_heading = "Judge")]
+    judge_url: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "keys such as `max_turns:`")]
+pub struct Tools {
+    /// Replies that one candidate may take, with mock results between; 1 runs no tool [default: 5]
+    #[arg(long, value_name = "COUNT", help_heading = "Tools")]
+    pub max_turns: Option<u32>,
+    /// Rule out a call of any other tool; `*` matches anything
+    #[arg(
+        long = "allow-tools",
+        value_name = "NAMES",
+        value_delimiter = ',',
+        help_heading = "Tools"
+    )]
+    #[serde(deserialize_with = "list::comma_separated")]
+    pub allow: Option<Vec<String>>,
+    /// Rule out a call of these
+    #[arg(
+        long = "deny-tools",
+        value_name = "NAMES",
+        value_delimiter = ',',
+        help_heading = "Tools"
+    )]
+    #[serde(deserialize_with = "list::comma_separated")]
+    pub deny: Option<Vec<String>>,
+    /// Your own check of a candidate's calls: it reads them as JSON, and prints a verdict
+    #[arg(long, value_name = "COMMAND", help_heading = "Tools")]
+    pub precondition: Option<String>,
+    #[arg(skip)]
+    pub mock: Option<Role>,
+}
+
+impl JudgeFlags {
+    pub fn role(&self) -> Option<Role> {
+        let Self { judge_model: model, judge_provider: provider, judge_url: base_url } =
+            self.clone();
+        let is_given = model.is_some() || provider.is_some() || base_url.is_some();
+        is_given.then(|| Role(Generation { provider, model, base_url, ..Generation::default() }))
+    }
+}
+
+impl Role {
+    pub fn layered(over: Option<Self>, base: Option<Self>) -> Option<Self> {
+        match (over, base) {
+            (Some(over), Some(base)) => Some(Self(over.0.over(base.0))),
+            (over, base) => over.or(base),
+        }
+    }
+
+    /// Takes the provider and model from `generation`; the URL, API and key only with the same
+    /// provider; the price only with the same model; and nothing else.
+    pub fn resolve(
+        &mut self,
+        name: &str,
+        generation: &Generation,
+    ) -> Result<Connection, Diagnostic> {
+        let keys = serde_json::to_value(&*self).unwrap_or_default();
+        if let Some(key) = PROMPT_KEYS.iter().find(|key| !keys[key].is_null()) {
+            return Err(Diagnostic::bad_input(format!(
+                "`{name}` takes no `{key}`: its prompts are built in"
+            )));
+        }
+        let Generation {
+            provider, model, base_url, api, api_key, api_key_env, price, trust, ..
+        } = generation.clone();
+        let provider = provider.or(Some(Provider::default()));
+        let mut inherited = Generation {
+            provider,
+            model,
+            base_url,
+            api,
+            api_key_env,
+            api_key,
+            trust,
+            price,
+            ..Generation::default()
+        };
+        // A key that was given for one server is not for another.
+        if self.0.base_url.is_some() && self.0.base_url != inherited.base_url {
+            (inherited.api, inherited.api_key, inherited.api_key_env) = (None, None, None);
+        }
+        self.0 = std::mem::take(&mut self.0).over(inherited);
+        if self.0.provider != Some(Provider::Local) {
+            self.0.max_tokens.get_or_insert(ROLE_MAX_TOKENS);
+        }
+        if self.0.model.is_none() && self.0.provider != Some(Provider::Local) {
+            return Err(Diagnostic::bad_input(format!("no model is given for `{name}`"))
+                .hint(format!("set `{name}.model`; for the judge, `--judge-model` does too")));
+        }
+        self.0.connection().map_err(|error| error.at(format_args!("`{name}`")))
+    }
+}
+
+impl Tools {
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        layered!(self, base; Self { max_turns, allow, deny, precondition; mock: Role::layered(self.mock, base.mock) })
+    }
+
+    pub fn max_turns(&self) -> Result<u32, Diagnostic> {
+        check_ranges([("max_turns", self.max_turns.map(Into::into), 1.0..=1000.0)])?;
+        Ok(self.max_turns.unwrap_or(DEFAULT_MAX_TURNS))
+    }
+}
+
+pub fn patterns(names: &[String]) -> Result<Vec<Pattern>, Diagnostic> {
+    let parse = |name: &String| {
+        Pattern::new(name.trim()).map_err(|error| {
+            Diagnostic::bad_input(format!("`{name}` is not a pattern of tool names: {}", error.msg))
+        })
+    };
+    names.iter().map(parse).collect()
+}

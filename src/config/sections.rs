@@ -1,0 +1,124 @@
+//! The small sections of an experiment.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use super::{list, lossy};
+use crate::dataset::{self, Fields};
+use crate::error::Diagnostic;
+use crate::select::Selector;
+use crate::terminal::{self, Level};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "keys such as `source:`")]
+#[command(next_help_heading = "Dataset")]
+pub struct Dataset {
+    #[arg(skip)]
+    #[serde(serialize_with = "lossy")]
+    pub source: Option<PathBuf>,
+    /// Which config of a Hub dataset
+    #[arg(id = "dataset_config", long = "dataset-config", value_name = "NAME")]
+    pub config: Option<String>,
+    /// Which branch, tag or commit of a Hub dataset [default: that of the run, or `main`]
+    #[arg(long)]
+    pub revision: Option<String>,
+    /// Use only these splits, separated by commas
+    #[arg(long, visible_alias = "splits", value_name = "NAMES", value_delimiter = ',')]
+    #[serde(deserialize_with = "list::comma_separated")]
+    pub split: Option<Vec<String>>,
+    /// Take at most this many problems from each split; 0 takes all
+    #[arg(long, alias = "max-queries", value_name = "COUNT")]
+    pub limit: Option<u64>,
+    /// Pass over this many problems in each split first
+    #[arg(long, value_name = "COUNT")]
+    pub offset: Option<u64>,
+    /// Pass over problems with a shorter prompt [default: 5 for Nemotron, else 0]
+    #[arg(long, value_name = "COUNT")]
+    pub min_query_chars: Option<usize>,
+    #[arg(skip)]
+    pub fields: Fields,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "the key `by:`")]
+pub struct Selection {
+    /// Selectors to run: first, majority, verified [default: first,majority]
+    #[arg(long, value_name = "SELECTORS", value_delimiter = ',', help_heading = "Checking")]
+    #[serde(deserialize_with = "list::comma_separated")]
+    pub by: Option<Vec<Selector>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "the key `usd:`")]
+pub struct Budget {
+    /// Never spend more than this on the step, over all of its resumes
+    #[arg(long = "budget-usd", value_name = "USD", help_heading = "Spending")]
+    pub usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "keys such as `path:`")]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// The results file to write
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    #[serde(serialize_with = "lossy")]
+    pub path: Option<PathBuf>,
+    /// Publish the file after this many problems; 0 publishes only at the end [default: 25]
+    #[arg(long, value_name = "COUNT")]
+    pub checkpoint_every: Option<u64>,
+    // `generate` has the flag.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub resume_from: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Args)]
+pub struct Logging {
+    /// What to log: error, warning, info or debug [default: info]
+    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Output")]
+    pub log_level: Option<Level>,
+    /// Add each request and reply to this file
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Output")]
+    pub debug_log: Option<PathBuf>,
+}
+
+impl Logging {
+    /// The first to set each one wins, and flags come before a file.
+    pub fn apply(&self) -> Result<(), Diagnostic> {
+        self.log_level.inspect(|&level| terminal::log_from(level));
+        self.debug_log.as_deref().map_or(Ok(()), terminal::log_to).map_err(Diagnostic::bad_input)
+    }
+}
+
+impl Dataset {
+    pub fn resolve(&self) -> Result<dataset::Dataset, Diagnostic> {
+        let source = self.source.clone().ok_or_else(|| {
+            Diagnostic::bad_input("no dataset is given")
+                .hint("pass `--dataset FILE`, or `--config` with `dataset.source`")
+        })?;
+        let splits = split_names(self.split.as_deref());
+        let limit = self.limit.map(|limit| if limit == 0 { u64::MAX } else { limit });
+        Ok(dataset::Dataset {
+            source,
+            splits,
+            offset: self.offset.unwrap_or(0),
+            limit,
+            fields: self.fields.clone(),
+            config: self.config.clone(),
+            revision: self.revision.clone(),
+            min_query_chars: self.min_query_chars,
+        })
+    }
+}
+
+/// `math_code` stands for both of its splits.
+pub fn split_names(names: Option<&[String]>) -> Vec<String> {
+    let names = names.into_iter().flatten().map(|name| name.trim());
+    names
+        .flat_map(|name| if name == "math_code" { vec!["math", "code"] } else { vec![name] })
+        .map(Into::into)
+        .collect()
+}

@@ -1,0 +1,51 @@
+//! The tool loop: calls get mock results, and the model goes on, until it answers.
+
+use std::sync::Arc;
+
+use super::mock::Mocks;
+use super::{STAGE, Sampler};
+use crate::model::{Finish, Lost, Options, Purchases, Reply};
+use crate::pool::Message;
+
+/// All that was said for one candidate.
+pub struct Dialogue {
+    pub earlier: Vec<Reply>,
+    /// Those replies as messages, each followed by its results.
+    pub turns: Vec<Message>,
+    pub last: Reply,
+}
+
+impl Sampler {
+    /// Each turn is journaled, and mock results repeat, so a dialogue replays without a purchase.
+    pub(super) async fn converse(
+        &self,
+        (prompt, options): (&[Message], &Arc<Options>),
+        (candidate, first): (u32, Reply),
+        purchases: &Purchases,
+    ) -> Result<Dialogue, Lost> {
+        let mocks =
+            Mocks { tools: &options.tools, model: self.mock.as_ref(), purchases, candidate };
+        let (mut dialogue, mut numbers) =
+            (Dialogue { earlier: Vec::new(), turns: Vec::new(), last: first }, 0..);
+        for turn in 1..self.prompter.max_turns {
+            let output = &dialogue.last.output;
+            if output.calls.is_empty()
+                || output.finish != Finish::Complete
+                || options.tools.is_empty()
+            {
+                break;
+            }
+            dialogue.turns.push(output.to_message());
+            for (call, number) in output.calls.iter().zip(&mut numbers) {
+                let result = Box::pin(mocks.result(call, number)).await?;
+                dialogue.turns.push(Message::result_of(call, result.to_string()));
+            }
+            let messages = [prompt, &dialogue.turns].concat();
+            let next =
+                Box::pin(self.caller.ask((STAGE, candidate, turn), messages, options, purchases))
+                    .await?;
+            dialogue.earlier.push(std::mem::replace(&mut dialogue.last, next));
+        }
+        Ok(dialogue)
+    }
+}

@@ -1,0 +1,91 @@
+//! A model's opinion on what a verifier left undecided. No other verdict is ever put to it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Judge;
+use crate::answer::json::last_object;
+use crate::pool::{Candidate, Check, Problem, Verdict};
+use crate::words::excerpt;
+use crate::{digest, prompts};
+
+const STAGE: &str = "fallback";
+/// Its name in the `verifier` column.
+pub const NAME: &str = "judge_fallback";
+/// An opinion is adopted above this.
+const CONFIDENCE: f64 = 0.7;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Opinion {
+    equivalent: bool,
+    confidence: f64,
+    #[serde(default)]
+    reasoning: String,
+}
+
+/// It is stored under `fallback` in a candidate's details, so that it is bought once.
+#[derive(Serialize, Deserialize)]
+struct Detail {
+    /// A digest of what the judge was shown.
+    about: String,
+    /// `None` if its answer was unusable.
+    opinion: Option<Opinion>,
+}
+
+/// Without a judge, only the opinions that are stored count.
+pub async fn settle(problem: &Problem, candidates: &mut [Candidate], judge: Judge<'_>) {
+    let reference = [problem.extra.get("expected_calls"), problem.extra.get("reference")]
+        .into_iter()
+        .flatten()
+        .next();
+    let reference =
+        problem.evidence.answer.clone().or(reference.map(|it| prompts::shortened(&it.to_string())));
+    let shown = json!({"text": problem.question.text().map(prompts::shortened), "choices": problem.question.choices, "tools": problem.tools()});
+    // Candidates with the same answer are one question.
+    let mut questions: BTreeMap<_, Vec<&mut Candidate>> = BTreeMap::new();
+    for candidate in candidates.iter_mut().filter(|it| it.verdict() == Some(Verdict::Undecided)) {
+        let response =
+            candidate.answer.as_deref().or(candidate.response.as_deref()).map(prompts::shortened);
+        questions.entry(response).or_default().push(candidate);
+    }
+    let settle = async |response, candidates: Vec<&mut Candidate>| {
+        let variables = json!({"problem": shown, "reference": reference, "response": response});
+        let about = digest::hex(&variables);
+        let stored = candidates
+            .iter()
+            .filter_map(|it| it.detail::<Detail>(STAGE))
+            .find(|it| it.about == about);
+        let opinion = match (stored, judge) {
+            (Some(stored), _) => stored.opinion,
+            (None, Some((judge, purchases))) => {
+                let question = prompts::question(prompts::FALLBACK, &variables);
+                let reply = judge
+                    .ask((STAGE, candidates[0].idx, 0), question, &Arc::default(), purchases)
+                    .await
+                    .ok()?;
+                last_object::<Opinion>(&reply.output.text)
+                    .filter(|opinion| (0.0..=1.0).contains(&opinion.confidence))
+            }
+            (None, None) => return None,
+        };
+        let detail = json!(Detail { about, opinion: opinion.clone() });
+        for candidate in candidates {
+            candidate.set_detail(STAGE, Some(detail.clone()));
+            if let Some(opinion) =
+                opinion.as_ref().filter(|opinion| opinion.confidence > CONFIDENCE)
+            {
+                let verdict = if opinion.equivalent { Verdict::Pass } else { Verdict::Fail };
+                let detail =
+                    Some(format!("a model's opinion: {}", excerpt(&opinion.reasoning, 300)));
+                candidate.check = Some(Check { verdict, verifier: NAME.into(), detail });
+            }
+        }
+        Some(())
+    };
+    join_all(questions.into_iter().map(|(response, candidates)| settle(response, candidates)))
+        .await;
+}

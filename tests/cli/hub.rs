@@ -1,0 +1,177 @@
+//! Datasets on the Hub, against a stand-in.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, Invocation, inner, project, required};
+use crate::hub_server::{Hub, TOKEN};
+use crate::server::{Call, Reply, Server};
+
+pub fn with_nemotron(hub: &Hub) {
+    for (version, splits) in
+        [("v1", &["math", "code", "tool_calling"][..]), ("v2", &["math", "code"])]
+    {
+        let names: Vec<_> =
+            splits.iter().map(|split| format!("data/{split}-00000-of-00001.parquet")).collect();
+        let read = |split| {
+            std::fs::read(project(&format!(
+                "tests/fixtures/pyarrow/nemotron-{version}-{split}.parquet"
+            )))
+            .unwrap()
+        };
+        let files = names.iter().map(String::as_str).zip(splits.iter().map(read));
+        hub.publish(
+            &format!("nvidia/Nemotron-Post-Training-Dataset-{version}"),
+            Value::Null,
+            files,
+        );
+    }
+    hub.state()
+        .repositories
+        .get_mut("nvidia/Nemotron-Post-Training-Dataset-v2")
+        .unwrap()
+        .is_gated = true;
+}
+
+fn lines(numbers: std::ops::Range<u32>) -> Vec<u8> {
+    numbers
+        .flat_map(|i| {
+            (json!({"question": format!("What is {i} + 1?"), "answer": i + 1}).to_string() + "\n")
+                .into_bytes()
+        })
+        .collect()
+}
+
+fn generate(folder: &Folder, hub: &Hub, server: &Server, words: &str) -> Invocation {
+    folder.generate(server, &format!("-n 1 --dataset {words}")).env("HF_ENDPOINT", &hub.url)
+}
+
+#[test]
+fn configs_and_splits_come_from_the_card() {
+    let (folder, hub, server) = (Folder::new(), Hub::start(), Server::start(Call::right));
+    let main = json!([{"split": "train", "path": "main/a-*"}, {"split": "hard", "path": ["main/b c.jsonl"]}]);
+    let card = json!({"configs": [{"config_name": "main", "data_files": main}, {"config_name": "other", "data_files": "other/*"}]});
+    let files = [
+        ("main/a-0.jsonl", 0..2),
+        ("main/a-1.jsonl", 2..4),
+        ("main/a-2.jsonl", 4..6),
+        ("main/b c.jsonl", 6..7),
+        ("other/x.jsonl", 7..8),
+    ];
+    hub.publish("me/sums", card, files.map(|(path, numbers)| (path, lines(numbers))));
+    hub.state().rate_limited = 2;
+    generate(&folder, &hub, &server, "me/sums")
+        .exits(2)
+        .says("several configs")
+        .says("`main`, `other`");
+    generate(&folder, &hub, &server, "me/sums --dataset-config main --split test")
+        .exits(2)
+        .says("its splits are `hard`, `train`");
+    generate(&folder, &hub, &server, "me/sums --dataset-config main --limit 3").succeeds();
+    assert_eq!(
+        (folder.column("split"), folder.column("gold")),
+        (json!(["train", "train", "train", "hard"]), json!(["1", "2", "3", "7"]))
+    );
+    assert!(!hub.state().paths_fetched.contains(&"main/a-2.jsonl".into()));
+}
+
+#[test]
+fn without_a_card_names_give_the_splits_and_a_run_keeps_its_commit() {
+    let (folder, hub, server) = (Folder::new(), Hub::start(), Server::start(Call::right));
+    hub.publish(
+        "me/sums",
+        Value::Null,
+        [
+            ("README.md", vec![]),
+            ("dev.jsonl", lines(0..2)),
+            ("sums_test.csv", "question,answer\nWhat is 5 + 1?,6".into()),
+        ],
+    );
+    generate(&folder, &hub, &server, "me/sums --limit 1").succeeds();
+    hub.publish("me/sums", Value::Null, [("all.jsonl", lines(20..21))]);
+    hub.state().ignores_ranges = true;
+    generate(&folder, &hub, &server, "me/sums").succeeds();
+    assert_eq!(
+        (folder.column("split"), folder.column("gold")),
+        (json!(["validation", "test", "validation"]), json!(["1", "6", "2"]))
+    );
+    assert_eq!(folder.steps()[0]["settings"]["dataset"]["revision"], "0".repeat(40));
+    generate(&folder, &hub, &server, "hf://datasets/me/sums --overwrite").succeeds();
+    assert_eq!((folder.column("split"), folder.column("gold")), (json!(["train"]), json!(["21"])));
+}
+
+#[test]
+fn what_cannot_be_read_is_named() {
+    let (folder, hub, server) = (Folder::new(), Hub::start(), Server::start(Call::right));
+    with_nemotron(&hub);
+    hub.state()
+        .repositories
+        .get_mut("nvidia/Nemotron-Post-Training-Dataset-v1")
+        .unwrap()
+        .listed_size = Some(70_000_000_000);
+    for (source, message) in [
+        ("me/nothing", "neither a file nor a dataset on the Hub"),
+        ("nvidia/Nemotron-Post-Training-Dataset-v2", "is gated"),
+        ("nemotron@nope", "no such revision"),
+        ("nemotron", "210.00 GB"),
+        ("data/typo.jsonl", "does not exist"),
+    ] {
+        generate(&folder, &hub, &server, source).exits(2).says(message);
+    }
+    generate(&folder, &hub, &server, "nemotron")
+        .env("HF_HUB_OFFLINE", "1")
+        .exits(2)
+        .says("HF_HUB_OFFLINE");
+    assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn both_versions_of_nemotron_are_read_with_their_quirks() {
+    let (folder, hub) = (Folder::new(), Hub::start());
+    let server = Server::start(|call| match (call.body.get("tools"), call.results().len()) {
+        (Some(_), 0) => Reply::calling(&[("get_weather", json!({"city": "oslo"}))]),
+        _ if call.prompt().contains("Python") => Reply::text("```python\nprint('hello')\n```"),
+        _ => call.right(),
+    });
+    with_nemotron(&hub);
+    hub.state().signature_lasts = Some(1);
+    generate(&folder, &hub, &server, "nemotron").succeeds().says("Passed over 2 rows");
+    assert_eq!(
+        folder.column("problem_id"),
+        json!(["math-0", "math-2", "code-1", "tool_calling-0"])
+    );
+    assert_eq!(folder.column("gold"), json!(["2.0", "3", null, null]));
+    assert_eq!(folder.column("verdict"), json!(["pass", "pass", "undecided", "pass"]));
+    let sources: Value =
+        folder.rows().iter().map(|row| inner(&row["problem"])["gold_source"].clone()).collect();
+    assert_eq!(sources, json!([null, "model", null, "model"]));
+
+    let second =
+        generate(&folder, &hub, &server, "nvidia/Nemotron-Post-Training-Dataset-v2 --overwrite");
+    second
+        .env("HF_TOKEN", TOKEN)
+        .succeeds()
+        .says("has no `tool_calling` split, so that comes from");
+    assert_eq!(folder.column("gold"), json!(["2", "3", null, null]));
+}
+
+#[test]
+#[ignore = "needs Python with pyarrow"]
+fn a_hundred_rows_of_a_large_file_cost_megabytes() {
+    let (folder, hub, server) = (Folder::new(), Hub::start(), Server::start(Call::right));
+    folder
+        .program(&required("BESTOFN_PYTHON"))
+        .arg(project("tests/support/write_fixtures.py"))
+        .arg("large.parquet")
+        .succeeds();
+    let file = folder.read("large.parquet");
+    assert!(file.len() > 100_000_000);
+    hub.publish("me/large", Value::Null, [("data/train-00000-of-00001.parquet", file)]);
+    generate(&folder, &hub, &server, "me/large --limit 100").succeeds().prints("100 problems");
+    let (bytes, requests) = {
+        let state = hub.state();
+        (state.bytes_sent, state.paths_fetched.len())
+    };
+    assert!(bytes < 10_000_000 && requests < 20, "{bytes} bytes in {requests} requests");
+    generate(&folder, &hub, &server, "me/large --offset 29999 --overwrite").succeeds();
+    assert_eq!(folder.column("prompt"), json!(["What is 29999 + 1?"]));
+}
