@@ -34,6 +34,13 @@ impl Converted {
         dataset::read_rows(path, &mut |given| {
             let mut problem = row::problem(&given.fields)?;
             adopt(&mut problem);
+            // Two runs that were joined may have given one id to two prompts.
+            while places
+                .get(&problem.key)
+                .is_some_and(|&at| pools[at].problem.question != problem.question)
+            {
+                problem.key.id.push_str("#2");
+            }
             let at = *places.entry(problem.key.clone()).or_insert(pools.len());
             if at == pools.len() {
                 pools.push(Pool { idx: at as u64, problem, ..Pool::default() });

@@ -25,7 +25,7 @@ fn flag(row: &Row, name: &str) -> Option<bool> {
 
 /// A column of JSON text.
 fn nested(row: &Row, name: &str) -> Result<Value, Diagnostic> {
-    let parsed = text(row, name).map(|json| json.parse()).transpose();
+    let parsed = text(row, name).map(|json| dataset::python_json(&json)).transpose();
     parsed
         .map(Option::unwrap_or_default)
         .map_err(|error| Diagnostic::bad_input(format!("`{name}` is not JSON: {error}")))
@@ -50,7 +50,10 @@ pub fn problem(row: &Row) -> Result<Problem, Diagnostic> {
     let (split, gold) = (text(row, "split"), text(row, "ground_truth_answer"));
     let mut fields = json!({"id": row["query_id"], "prompt": prompt.unwrap_or_else(|| "-".into()), "source_metadata": metadata});
     match (metadata.get("tools"), split.as_deref()) {
-        (Some(tools), _) if !tools.is_null() => {
+        (Some(tools), _)
+            if tools.get(0).is_some()
+                || tools.as_str().is_some_and(|json| json.contains("name")) =>
+        {
             (fields["tools"], fields["reference"]) = (tools.clone(), gold.into());
         }
         (_, Some("code")) => {

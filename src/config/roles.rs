@@ -109,7 +109,7 @@ impl Role {
             price,
             ..Generation::default()
         };
-        // A key that was given for one server is not for another.
+        // What was said of one server is not meant for another.
         if self.0.base_url.is_some() && self.0.base_url != inherited.base_url {
             (inherited.api, inherited.api_key, inherited.api_key_env) = (None, None, None);
         }

@@ -18,6 +18,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 pub use files::locate;
+pub use format::python_json;
 pub use layout::{Fields, Purpose};
 
 use crate::error::Diagnostic;

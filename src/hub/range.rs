@@ -15,7 +15,7 @@ use crate::error::Diagnostic;
 
 /// A window starts this small, and doubles each time that reading goes on past its end.
 const FIRST_WINDOW: u64 = 32 << 10;
-const LARGEST_WINDOW: u64 = 8 << 20;
+const LARGEST_WINDOW: u64 = 2 << 20;
 /// Parquet is read a column at a time, each in a place of its own.
 const WINDOWS: usize = 64;
 

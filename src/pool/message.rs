@@ -37,7 +37,12 @@ impl Message {
     /// A call that has no name is one to the tool with an empty name.
     pub fn calls(&self) -> Vec<ToolCall> {
         let listed = self.fields.get("tool_calls").and_then(Value::as_array);
-        listed.into_iter().flatten().map(|call| ToolCall::read(call).unwrap_or_default()).collect()
+        listed
+            .into_iter()
+            .flatten()
+            .chain(self.fields.get("function_call"))
+            .map(|call| ToolCall::read(call).unwrap_or_default())
+            .collect()
     }
 
     /// What a tool answered to a call.

@@ -142,7 +142,8 @@ impl Pool {
     pub fn forget_checks(&mut self) {
         for candidate in &mut self.candidates {
             // Any other rejection is of the reply's form, which was settled when it was sampled.
-            if self.facts.verifier.as_deref() == Some("tool") {
+            let is_unauthorized = candidate.rejected_stage.as_deref() == Some("authorization");
+            if is_unauthorized || self.facts.verifier.as_deref() == Some("tool") {
                 candidate.reject(None);
             }
             candidate.answer = None;

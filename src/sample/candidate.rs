@@ -12,7 +12,7 @@ const LONGEST_REASONING: usize = 2_000_000;
 
 /// `prompt` is the list of messages that the dialogue began with.
 pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidate {
-    let Dialogue { earlier, mut turns, last } = dialogue;
+    let Dialogue { earlier, mut turns, last, refused } = dialogue;
     let Output { text, reasoning, finish, calls, .. } = &last.output;
     let mut candidate = with_text(
         blank,
@@ -50,6 +50,7 @@ pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidat
     }
     Candidate {
         messages,
+        error: refused,
         tokens: replies()
             .map(|reply| reply.output.bill.map(|bill| bill.tokens))
             .reduce(|a, b| Some(a? + b?))

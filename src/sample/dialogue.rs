@@ -13,6 +13,8 @@ pub struct Dialogue {
     /// Those replies as messages, each followed by its results.
     pub turns: Vec<Message>,
     pub last: Reply,
+    /// Why the turn after `last` cannot be had.
+    pub refused: Option<String>,
 }
 
 impl Sampler {
@@ -26,7 +28,7 @@ impl Sampler {
         let mocks =
             Mocks { tools: &options.tools, model: self.mock.as_ref(), purchases, candidate };
         let (mut dialogue, mut numbers) =
-            (Dialogue { earlier: Vec::new(), turns: Vec::new(), last: first }, 0..);
+            (Dialogue { earlier: Vec::new(), turns: Vec::new(), last: first, refused: None }, 0..);
         for turn in 1..self.prompter.max_turns {
             let output = &dialogue.last.output;
             if output.calls.is_empty()
@@ -35,16 +37,24 @@ impl Sampler {
             {
                 break;
             }
+            let answered = dialogue.turns.len();
             dialogue.turns.push(output.to_message());
             for (call, number) in output.calls.iter().zip(&mut numbers) {
                 let result = Box::pin(mocks.result(call, number)).await?;
                 dialogue.turns.push(Message::result_of(call, result.to_string()));
             }
             let messages = [prompt, &dialogue.turns].concat();
-            let next =
-                Box::pin(self.caller.ask((STAGE, candidate, turn), messages, options, purchases))
-                    .await?;
-            dialogue.earlier.push(std::mem::replace(&mut dialogue.last, next));
+            match Box::pin(self.caller.ask((STAGE, candidate, turn), messages, options, purchases))
+                .await
+            {
+                Ok(next) => dialogue.earlier.push(std::mem::replace(&mut dialogue.last, next)),
+                // Such as a context that is full. What was paid for still makes a candidate.
+                Err(Lost::Rejected(cause)) => {
+                    dialogue.turns.truncate(answered);
+                    return Ok(Dialogue { refused: Some(cause), ..dialogue });
+                }
+                Err(lost) => return Err(lost),
+            }
         }
         Ok(dialogue)
     }

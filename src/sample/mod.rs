@@ -20,6 +20,7 @@ pub use persona::{BUILT_IN_PERSONAS, built_in_persona};
 pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter, is_default_template};
 pub use structured::Structure;
 
+use crate::answer::refusal;
 use crate::error::Diagnostic;
 use crate::model::{Batch, Caller, Lost, Purchases};
 use crate::pool::{Candidate, Form, Json, Pool, Problem, Status};
@@ -118,10 +119,8 @@ impl Sampler {
                 }
                 Err(lost) => lost,
             };
-            if !matches!(lost, Lost::Rejected(_)) {
-                // The next try goes on from the turns that are paid for.
-                purchases.keep_waiting(&[STAGE, mock::STAGE], blank.idx);
-            }
+            // The next try goes on from the turns that are paid for.
+            purchases.keep_waiting(&[STAGE, mock::STAGE], blank.idx);
             let (Lost::Failed(cause) | Lost::Rejected(cause)) = lost else { return None };
             Some(candidate::failed(blank, prompt, cause))
         };
@@ -157,10 +156,16 @@ impl Sampler {
         row.details = Some(quality::details(&row));
         if has_tools {
             row.set_detail("turns", Some(turns.into()));
-            row.set_detail("at_turn_limit", is_calling.then_some(true.into()));
+            row.set_detail(
+                "at_turn_limit",
+                (is_calling && row.error.is_none()).then_some(true.into()),
+            );
         }
-        // Where the calls are the answer, the form of the text does not matter.
-        row.reject(rejection.filter(|_| !has_tools || form != Form::Free));
+        // Where the calls or a refusal are the answer, the form of the text does not matter.
+        let refuses =
+            || refusal::detect(row.response.as_deref().unwrap_or_default()).refusal.is_some();
+        let rejection = rejection.filter(|_| (!has_tools || form != Form::Free) && !refuses());
+        row.reject(rejection);
         row
     }
 }

@@ -26,7 +26,7 @@ use backend::Backend;
 use worker::{Answer, Worker};
 
 /// Tasks that a worker holds at once. The next is there when one ends, so no core waits for us.
-const PIPELINE: usize = 4;
+const PIPELINE: usize = 12;
 /// How many sandboxes may break under one task before it is given up.
 const ATTEMPTS: usize = 3;
 
@@ -90,9 +90,9 @@ impl Sandbox {
         let connect = || async { Backend::connect(&self.settings).await.map(Arc::new) };
         let backend = self.backend.get_or_init(connect).await.as_ref().map_err(Clone::clone)?;
         let _place = self.places.acquire().await;
-        let (line, mut breaks) = (task.line(), 0);
+        let mut breaks = 0;
         loop {
-            let cause = match self.submit(backend, &line).await {
+            let cause = match self.submit(backend, task.line(breaks > 0)).await {
                 Answer::Ran(outcome) => {
                     self.has_worked.store(true, Ordering::Relaxed);
                     return Ok(outcome);
@@ -114,18 +114,14 @@ impl Sandbox {
     }
 
     /// Gives a task to the least busy worker, or to a new one if all are busy and there is room.
-    fn submit(
-        &self,
-        backend: &Arc<Backend>,
-        line: &Arc<str>,
-    ) -> impl Future<Output = Answer> + use<> {
+    fn submit(&self, backend: &Arc<Backend>, line: String) -> impl Future<Output = Answer> + use<> {
         let mut workers = self.workers.lock().expect("nothing panics under this lock");
         workers.retain(Worker::is_alive);
         if workers.len() < self.settings.workers && workers.iter().all(|worker| worker.load() > 0) {
             workers.push(Worker::start(Arc::clone(backend), self.settings.limits));
         }
         let idlest = workers.iter().min_by_key(|worker| worker.load());
-        idlest.expect("there is at least one worker").submit(Arc::clone(line))
+        idlest.expect("there is at least one worker").submit(line)
     }
 
     /// Ends every worker, and waits until nothing of them is left.

@@ -1,7 +1,6 @@
 //! What is said to the runner inside a sandbox, and what it answers: a line of JSON each.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -61,8 +60,16 @@ pub enum Task<'a> {
 }
 
 impl Task<'_> {
-    pub(super) fn line(&self) -> Arc<str> {
-        (serde_json::to_string(self).expect("a task has string keys") + "\n").into()
+    pub(super) fn line(&self, is_retry: bool) -> String {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            #[serde(flatten)]
+            task: &'a Task<'a>,
+            is_retry: bool,
+        }
+
+        serde_json::to_string(&Line { task: self, is_retry }).expect("a task has string keys")
+            + "\n"
     }
 }
 

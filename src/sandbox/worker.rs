@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::BytesMut;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
@@ -21,12 +21,12 @@ pub enum Answer {
     Ran(Outcome),
     /// The worker ended before this task's turn.
     NotReached,
-    /// It broke while this task was running.
+    /// It broke before it answered this task, the oldest that it had.
     Broke(String),
     Unstartable(String),
 }
 
-type Job = (Arc<str>, oneshot::Sender<Answer>);
+type Job = (String, oneshot::Sender<Answer>);
 
 pub struct Worker {
     jobs: mpsc::UnboundedSender<Job>,
@@ -63,7 +63,7 @@ impl Worker {
         Arc::strong_count(&self.load) - 1
     }
 
-    pub fn submit(&self, line: Arc<str>) -> impl Future<Output = Answer> + use<> {
+    pub fn submit(&self, line: String) -> impl Future<Output = Answer> + use<> {
         let ((sender, answer), load) = (oneshot::channel(), Arc::clone(&self.load));
         let _ = self.jobs.send((line, sender));
         async move {
@@ -81,7 +81,8 @@ impl Worker {
 
 /// Returns when the runner is spent or broken, or no more tasks can come.
 async fn serve(link: Link, mut queue: mpsc::UnboundedReceiver<Job>, limits: &Limits) {
-    let Link { mut input, output, preamble } = link;
+    let Link { input, output, preamble } = link;
+    let mut input = BufWriter::with_capacity(64 << 10, input);
     let (sent, mut awaited) = mpsc::unbounded_channel();
     // A write fails only if the runner is gone, which the reader finds out and explains.
     let write = async {
@@ -89,7 +90,11 @@ async fn serve(link: Link, mut queue: mpsc::UnboundedReceiver<Job>, limits: &Lim
         while let Some((line, answer)) = queue.recv().await {
             let _ = sent.send(answer);
             let _ = input.write_all(line.as_bytes()).await;
-            let _ = input.flush().await;
+            // Tasks that are freed together then leave together.
+            tokio::task::yield_now().await;
+            if queue.is_empty() {
+                let _ = input.flush().await;
+            }
         }
     };
     let read = async {

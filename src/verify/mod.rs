@@ -180,13 +180,18 @@ impl Checkers {
             _ => Vec::new(),
         };
         for (candidate, finding) in waiting.into_iter().zip(findings) {
+            if let Some(rejection) =
+                self.tools.unauthorized(candidate).filter(|_| candidate.is_eligible())
+            {
+                candidate.reject(Some(rejection));
+            }
             let Finding { verdict, detail, tests } =
                 if candidate.is_eligible() { finding } else { Finding::rejected(candidate) };
             candidate.check =
                 Some(Check { verdict, verifier: name.unwrap_or_default().into(), detail });
             candidate.set_detail("tests", tests);
         }
-        if verifier == Some(Verifier::Tool) {
+        if candidates.iter().any(|it| !it.is_eligible() && it.answer_group.is_some()) {
             // Those that were ruled out lose their vote.
             answer::label(&problem.question, &kind, candidates);
         }

@@ -114,10 +114,13 @@ fn a_tool_loop_completes_on_llama_server_in_every_format() {
         let row = &folder.rows()[0];
         let messages = inner(&row["messages"]);
         assert_eq!(
-            (&row["verdict"], &messages[3]["role"]),
-            (&json!("pass"), &json!("assistant")),
+            (&row["rejected_stage"], &messages[3]["role"]),
+            (&json!(null), &json!("assistant")),
             "{format:?}: {row}"
         );
-        assert_eq!(inner(&messages[2]["content"])["location"], "Paris");
+        // So small a model may ask about the city of the template's example.
+        let city = &inner(&messages[1]["tool_calls"][0]["function"]["arguments"])["city"];
+        assert_eq!(inner(&messages[2]["content"])["location"], *city);
+        assert_eq!(row["verdict"], if city == "Paris" { "pass" } else { "fail" });
     }
 }

@@ -222,3 +222,61 @@ fn bfcl_s_files_load_as_they_are() {
     );
     assert_eq!(server.count(), 2);
 }
+
+#[test]
+fn a_later_turn_that_is_refused_for_good_leaves_the_calls() {
+    let overflows = |call: &Call| {
+        if call.results().is_empty() {
+            asks_then_answers(call)
+        } else {
+            Reply::error(400, "context_length_exceeded", "too long")
+        }
+    };
+    let (folder, server) = (with_task(), Server::start(overflows));
+    for _ in 0..2 {
+        folder.generate(&server, "-n 1").succeeds();
+    }
+    let row = &folder.rows()[0];
+    assert_eq!(
+        (&row["verdict"], &row["error"], server.count()),
+        (&json!("pass"), &json!("HTTP 400: too long"), 2)
+    );
+}
+
+#[test]
+fn a_denied_tool_is_denied_on_every_turn_and_under_any_verifier() {
+    let server = Server::start(|call| match call.results().len() {
+        turn @ ..2 => Reply::calling(&[(["look", "wipe"][turn], json!({}))]),
+        _ => Reply::text("4"),
+    });
+    let (folder, tools) = (Folder::new(), json!([{"name": "look"}, {"name": "wipe"}]));
+    folder.jsonl(
+        "problems.jsonl",
+        [
+            json!({"prompt": "a", "tools": tools, "answer": 4}),
+            json!({"prompt": "b", "tools": tools, "ground_truth": ["look()"]}),
+        ],
+    );
+    folder.generate(&server, "-n 1 --deny-tools wipe").succeeds().prints("2 at `authorization`");
+    folder.bestofn("verify results.parquet --deny-tools nothing").succeeds().prints("2 pass");
+}
+
+#[test]
+fn fields_are_taken_for_calls_only_where_they_are() {
+    let (folder, tools) = (
+        Folder::new(),
+        json!([{"name": "a.b", "parameters": {"x": {}, "y": {}}}, {"name": "a_b"}]),
+    );
+    let padded = json!([{"name": "a.b", "arguments": {"x": 1, "y": null}}]);
+    folder.jsonl(
+        "pools.jsonl",
+        [
+            json!({"tools": tools, "expected_calls": padded, "candidates": ["[a.b(x=1)]"]}),
+            json!({"tools": tools, "expected_calls": [{"name": "a.b"}], "candidates": ["[a_b()]"]}),
+            json!({"tools": tools, "answers": [], "answer": 4, "candidates": ["5"]}),
+            json!({"functions": [{"expr": "x^2"}], "answer": 4, "candidates": ["4"]}),
+        ],
+    );
+    folder.bestofn("verify pools.jsonl -o results.parquet").succeeds();
+    assert_eq!(folder.column("verdict"), json!(["pass", "fail", "fail", "pass"]));
+}

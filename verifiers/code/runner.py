@@ -11,7 +11,7 @@ import json
 import os
 import signal
 import sys
-from typing import Any
+from typing import Any, Callable, Iterator
 
 import tasks
 import watchdog
@@ -28,11 +28,28 @@ def text(file: int, limit: int, from_end: bool = False) -> str:
     return os.pread(file, min(size, limit), start).decode(errors="replace") if size else ""
 
 
-def run(job: dict[str, Any], nursery: Nursery, limits: dict[str, Any]) -> dict[str, Any]:
+def lines(before_waiting: Callable[[], None]) -> Iterator[bytes]:
+    """Jobs that come together are answered together, since Docker's relay is costly."""
+    unfinished: list[bytes] = []
+    while chunk := os.read(0, 1 << 20):
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*unfinished, end])
+            unfinished.clear()
+        unfinished.append(rest)
+        before_waiting()
+
+
+def run(
+    job: dict[str, Any], nursery: Nursery, limits: dict[str, Any], when_slow: Callable[[], None]
+) -> dict[str, Any]:
     if tasks.prepare(job):
         nursery.restart()
     nursery.begin(job)
-    ending = watchdog.wait(nursery, limits)
+    end = nursery.end_within(watchdog.TICK)
+    if end is None:
+        when_slow()
+    ending = watchdog.wait(end, nursery, limits)
     stdout, stderr, report = nursery.outputs
     kept = limits["output_bytes"] if ending != "output" else STDERR_BYTES
     return {
@@ -54,12 +71,14 @@ def serve(limits: dict[str, Any]) -> None:
     nursery = Nursery(limits)
     surroundings = Surroundings(nursery)
     # `sys.stdin` and `sys.stdout` stay untouched, for the jobs.
-    with open(0, "rb", closefd=False) as jobs, open(1, "wb", closefd=False) as host:
-        for line in jobs:
-            outcome = run(json.loads(line), nursery, limits)
+    with open(1, "wb", buffering=1 << 16, closefd=False) as host:
+        for job in map(json.loads, lines(before_waiting=host.flush)):
+            outcome = run(job, nursery, limits, host.flush)
             is_clean = surroundings.restore()
             host.write(json.dumps({**outcome, "spent": not is_clean}).encode() + b"\n")
-            host.flush()
             if not is_clean:
                 break
+            # An answer that is held back is lost if the next job breaks the sandbox.
+            if job["is_retry"]:
+                host.flush()
     os._exit(0)

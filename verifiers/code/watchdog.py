@@ -56,9 +56,9 @@ def bytes_in(folder: str) -> int:
     return (disk.f_blocks - disk.f_bfree) * disk.f_frsize
 
 
-def wait(nursery: Nursery, limits: dict[str, Any]) -> object:
+def wait(early: End | None, nursery: Nursery, limits: dict[str, Any]) -> object:
     """How the job ended. When this returns, none of its processes is left."""
-    end = watch(nursery, limits)
+    end = early or watch(nursery, limits)
     if not (isinstance(end, End) and nursery.is_alone(end)):
         nursery.kill()
     if printed_too_much(nursery, limits):

@@ -17,13 +17,7 @@ pub struct Call {
 /// What a candidate did first: its later turns answer mock results. The error says what does not
 /// parse.
 pub fn of(candidate: &Candidate, tools: &[Tool]) -> Result<Vec<Call>, String> {
-    let messages = candidate
-        .messages
-        .as_ref()
-        .and_then(|json| serde_json::from_str::<Vec<Message>>(json.text()).ok());
-    let mut own = messages.iter().flatten().rev().filter(|message| message.role == Role::Assistant);
-    let first = own.nth(candidate.detail::<usize>("turns").unwrap_or(1).saturating_sub(1));
-    let native = first.map(Message::calls).unwrap_or_default();
+    let native = by_turn(candidate).pop().unwrap_or_default();
     let mut calls = if native.is_empty() {
         written(candidate.response.as_deref().unwrap_or_default(), tools)?
     } else {
@@ -38,6 +32,16 @@ pub fn of(candidate: &Candidate, tools: &[Tool]) -> Result<Vec<Call>, String> {
     Ok(calls)
 }
 
+/// The native calls of each of a candidate's own turns, from the last to the first.
+pub fn by_turn(candidate: &Candidate) -> Vec<Vec<ToolCall>> {
+    let messages = candidate
+        .messages
+        .as_ref()
+        .and_then(|json| serde_json::from_str::<Vec<Message>>(json.text()).ok());
+    let own = messages.iter().flatten().rev().filter(|message| message.role == Role::Assistant);
+    own.take(candidate.detail("turns").unwrap_or(1)).map(Message::calls).collect()
+}
+
 fn parsed(calls: &[ToolCall]) -> Result<Vec<Call>, String> {
     let parse = |call: &ToolCall| match call.name.as_str() {
         "" => Err("a call has no name".into()),
@@ -46,7 +50,8 @@ fn parsed(calls: &[ToolCall]) -> Result<Vec<Call>, String> {
     calls.iter().map(parse).collect()
 }
 
-fn written(text: &str, tools: &[Tool]) -> Result<Vec<Call>, String> {
+/// The calls in a text.
+pub fn written(text: &str, tools: &[Tool]) -> Result<Vec<Call>, String> {
     if text.contains("<tool_call>") {
         let tagged = text.split("<tool_call>").skip(1).map(|rest| {
             let inner = unfenced(rest.split("</tool_call>").next().unwrap_or_default());
@@ -67,8 +72,9 @@ fn written(text: &str, tools: &[Tool]) -> Result<Vec<Call>, String> {
         return Ok(blocks.concat());
     }
     // All of the text, or what follows some prose.
-    let starts =
-        [0].into_iter().chain(text.match_indices(['\n', ':']).map(|(at, _)| at + 1).take(64));
+    let starts = [0]
+        .into_iter()
+        .chain(text.match_indices(['\n', ':', '.', '!']).map(|(at, _)| at + 1).take(64));
     starts.into_iter().find_map(|at| notation(&text[at..], tools)).unwrap_or(Ok(Vec::new()))
 }
 
@@ -77,17 +83,19 @@ fn notation(text: &str, tools: &[Tool]) -> Option<Result<Vec<Call>, String>> {
     let text = text.trim().trim_start_matches("[TOOL_CALLS]").trim_matches('`').trim();
     let opening = text.trim_start_matches(['[', ' ', '\n']);
     if let Some(object) = opening.strip_prefix('{') {
-        let is_call = ["\"tool_calls\"", "\"arguments\"", "\"parameters\""]
-            .iter()
-            .any(|key| object.contains(key))
-            || tools.iter().any(|tool| object.contains("\"name\"") && object.contains(&tool.name));
+        let object: String = object.split_whitespace().take(1000).collect();
+        let has = |keys: &[&str]| keys.iter().any(|key| object.contains(key));
+        let is_call = has(&["\"tool_calls\":["])
+            || has(&["\"name\""]) && has(&["\"arguments\"", "\"parameters\""])
+            || tools.iter().any(|tool| has(&[&format!("\"name\":\"{}\"", tool.name)]));
         return is_call.then(|| json(text));
     }
     let (name, _) = opening.split_once('(')?;
     let is_name =
         !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '.');
-    let is_meant = text.starts_with('[') && text.ends_with(']')
-        || tools.iter().any(|tool| tool.is_named(name));
+    let is_meant =
+        text.starts_with('[') && text.ends_with(']') && (text.contains('=') || text.contains("()"))
+            || tools.iter().any(|tool| tool.is_named(name));
     (is_name && is_meant).then(|| python::calls(text))
 }
 
@@ -120,7 +128,7 @@ pub fn normalised(calls: &[Call], tools: &[Tool]) -> String {
 pub fn is_default(tools: &[Tool], tool: &str, parameter: &str, value: &Value) -> bool {
     let tool = tools.iter().find(|offered| offered.is_named(tool));
     let default = tool.and_then(|tool| tool.parameters["properties"][parameter].get("default"));
-    default.is_some_and(|default| normal(default) == normal(value))
+    default.map_or(value.is_null(), |default| normal(default) == normal(value))
 }
 
 /// A value in the form in which it is compared: 2.0 is 2, and objects have no order.

@@ -23,13 +23,12 @@ pub fn calls(text: &str) -> Result<Vec<Call>, String> {
         });
         let statements =
             parsed.suite().iter().take_while(|statement| usize::from(statement.end()) <= intact);
-        let expressions =
-            statements.map_while(|statement| statement.as_expr_stmt()).flat_map(|statement| {
-                match &*statement.value {
-                    Expr::List(list) => list.iter().collect(),
-                    Expr::Tuple(tuple) => tuple.iter().collect(),
-                    one => vec![one],
-                }
+        let expressions = statements
+            .map_while(|statement| statement.as_expr_stmt().filter(|it| !it.value.is_name_expr()))
+            .flat_map(|statement| match &*statement.value {
+                Expr::List(list) => list.iter().collect(),
+                Expr::Tuple(tuple) => tuple.iter().collect(),
+                one => vec![one],
             });
         let calls: Vec<_> =
             expressions.map(|expression| call(expression, text)).collect::<Result<_, _>>()?;

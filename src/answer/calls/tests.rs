@@ -27,6 +27,8 @@ fn every_notation_gives_the_same_calls() {
         json!({"tool_calls": [call, chat]}).to_string(),
         format!("I will call:\n```json\n[{call},\n{chat}]\n```\nDone."),
         format!("Calling: {call}\n{call} and then I wait."),
+        format!("Sure. [{call}, {call}]"),
+        format!("{python}\n{python}\nDone"),
         format!("[{python}, {python}]"),
         format!("```python\n{python}\n{python}\n```"),
         format!("Sure:\n[{python},\n {python}]\nThat finds it, I hope."),
@@ -40,7 +42,8 @@ fn prose_is_no_call_and_a_broken_call_is_an_error() {
     for text in [
         "No tool fits (sorry).",
         "f(x) = 2x, so [f(1)] is 2.",
-        "{\"x\": 1}",
+        "{\"name\": \"geo.finder\", \"tool_calls\": null}",
+        "Solve: [sin(x), cos(x)]",
         "```python\nprint(2)\n```",
         "[]",
     ] {

@@ -141,6 +141,17 @@ pub fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
     Ok(fields)
 }
 
+/// JSON as Python writes it: with `NaN`, and with half of a surrogate pair.
+pub fn python_json(json: &str) -> serde_json::Result<Value> {
+    json.parse().or_else(|_| {
+        let escapes = regex::Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
+            .expect("a valid pattern");
+        let whole =
+            |escape: &regex::Captures| escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned();
+        escapes.replace_all(&without_nan(json), whole).parse()
+    })
+}
+
 /// Python writes a missing number as a bare `NaN`, which JSON lacks.
 fn without_nan(json: &str) -> String {
     let tokens = regex::Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("a valid pattern");

@@ -11,6 +11,8 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 use serde_json::{Map, Value};
 
+pub use json::python_json;
+
 use super::{Fields, text};
 use crate::error::Diagnostic;
 use crate::hub::Remote;

@@ -37,7 +37,10 @@ pub fn message(value: Value, default_role: Option<Role>) -> Result<Message, Diag
             }
             Some(Value::Null) => String::new(),
             Some(text) => scalar("content", text)?,
-            None if fields.contains_key("tool_calls") || fields.contains_key("refusal") => {
+            None if ["tool_calls", "function_call", "refusal"]
+                .iter()
+                .any(|key| fields.contains_key(*key)) =>
+            {
                 String::new()
             }
             None => return Err(wrong_type("message", "an object with `content`", &fields.into())),

@@ -55,7 +55,10 @@ impl<'a> Reader<'a> {
         let id = self.text(Field::Id)?.map(|id| id.trim().to_owned());
         let (mut question, mut reference) = self.question()?;
         if self.roles.may_have_tools {
-            tools::take_expected_calls(&mut self.rest)?;
+            tools::take_expected_calls(
+                &mut self.rest,
+                reference.as_ref().filter(|_| purpose == Purpose::Sample),
+            )?;
         }
         let options = choices::read(self.take(Field::Choices), &mut self.rest)?;
         let answer = self.gold(&options)?;

@@ -1,48 +1,77 @@
 //! The fields of tool-calling and refusal problems, under their canonical names.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{names, unpack, wrong_type};
+use crate::answer;
 use crate::error::Diagnostic;
-use crate::pool::{Tool, ToolCall};
+use crate::pool::{Message, Tool, ToolCall};
 
 const TOOLS: [&str; 3] = ["tools", "function", "functions"];
 /// The later ones are calls only beside tools.
 const CALLS: [&str; 4] = ["expected_calls", "ground_truth", "answers", "answer"];
 pub const NAMES: [&str; 5] = [TOOLS[0], TOOLS[1], TOOLS[2], CALLS[0], "should_refuse"];
 
-/// Runs before the gold answer is read, since that goes by some of the same names.
-pub fn take_expected_calls(fields: &mut Map<String, Value>) -> Result<(), Diagnostic> {
-    let has_tools =
-        find(fields, &TOOLS, is_objects).is_some_and(|(_, tools)| tools != Value::Array(vec![]));
-    let is_calls = |calls: &Value| is_objects(calls) || calls.is_object();
-    let Some((key, calls)) =
-        find(fields, &CALLS[..if has_tools { CALLS.len() } else { 1 }], is_calls)
-    else {
-        let malformed = fields.get(CALLS[0]).filter(|calls| !calls.is_null() && *calls != "");
-        return malformed
-            .map_or(Ok(()), |calls| Err(wrong_type(CALLS[0], "a list of calls", calls)));
+/// Runs before the gold answer is read, since that goes by some of the same names. `reference` is
+/// the reply that ends a finished conversation.
+pub fn take_expected_calls(
+    fields: &mut Map<String, Value>,
+    reference: Option<&Message>,
+) -> Result<(), Diagnostic> {
+    let has_tools = find(fields, &TOOLS, is_tools).is_some();
+    let names = &CALLS[..if has_tools { CALLS.len() } else { 1 }];
+    // Only two of the names say that an empty list is about calls.
+    let fits = |key: &str, given: &Value| {
+        calls(given)
+            .is_some_and(|calls| !calls.is_empty() || !key.to_lowercase().starts_with("answer"))
     };
-    let calls = if calls.is_object() { vec![calls].into() } else { calls };
-    let is_bfcl = |call: &Value| {
-        call.as_object().is_some_and(|call| call.len() == 1 && call.values().all(Value::is_object))
+    let found = names.iter().find_map(|name| find(fields, &[name], |given| fits(name, given)));
+    let expected = if let Some((key, given)) = found {
+        fields.shift_remove(&key);
+        calls(&given)
+    } else if let Some(malformed) = fields.get(CALLS[0]).filter(|it| !it.is_null() && *it != "") {
+        return Err(wrong_type(CALLS[0], "a list of `{name, arguments}`", malformed));
+    } else {
+        let calls = reference.map(Message::calls).filter(|calls| has_tools && !calls.is_empty());
+        calls.map(|calls| calls.iter().map(ToolCall::to_chat).collect())
     };
-    let is_call = |call: &Value| {
-        ToolCall::read(call).map_or_else(|| is_bfcl(call), |call| call.parsed_arguments().is_ok())
-    };
-    if let Some(odd) = calls.as_array().into_iter().flatten().find(|call| !is_call(call)) {
-        return Err(wrong_type(&key, "a list of `{name, arguments}`", odd));
-    }
-    fields.shift_remove(&key);
-    fields.insert(CALLS[0].into(), calls);
+    fields.extend(expected.map(|calls| (CALLS[0].into(), calls.into())));
     Ok(())
+}
+
+/// One call or a list of them: plain, in BFCL's form, or written as Python.
+fn calls(given: &Value) -> Option<Vec<Value>> {
+    let call = |given: &Value| {
+        if let Value::String(text) = given {
+            let written = answer::calls::written(&format!("[{text}]"), &[]).ok()?;
+            return <[_; 1]>::try_from(written).ok().map(|[call]| json!(call));
+        }
+        let call = without_nulls(given);
+        let is_bfcl =
+            call.as_object().is_some_and(|it| it.len() == 1 && it.values().all(Value::is_object));
+        ToolCall::read(&call)
+            .map_or(is_bfcl, |plain| plain.parsed_arguments().is_ok())
+            .then_some(call)
+    };
+    let one = || Some(vec![call(given).filter(|_| given.is_object())?]);
+    given.as_array().map_or_else(one, |listed| listed.iter().map(call).collect())
+}
+
+/// A column of Parquet has every key that any of its rows has.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let present = fields.iter().filter(|(_, value)| !value.is_null());
+            present.map(|(key, value)| (key.clone(), without_nulls(value))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        other => other.clone(),
+    }
 }
 
 /// Runs after the id is derived, which goes by the fields as they were given.
 pub fn normalise(fields: &mut Map<String, Value>) -> Result<(), Diagnostic> {
-    if let Some((key, tools)) =
-        find(fields, &TOOLS, |tools| is_objects(tools) || Tool::read(tools).is_some())
-    {
+    if let Some((key, tools)) = find(fields, &TOOLS, is_tools) {
         let tools = if tools.is_object() { vec![tools].into() } else { tools };
         if let Some(odd) =
             tools.as_array().into_iter().flatten().find(|tool| Tool::read(tool).is_none())
@@ -79,6 +108,11 @@ fn find(
     fitting.map(|(key, value)| (key.clone(), unpack(value.clone()))).find(|(_, value)| fits(value))
 }
 
-fn is_objects(value: &Value) -> bool {
-    value.as_array().is_some_and(|items| items.iter().all(Value::is_object))
+/// A tool, or a list with one in it.
+fn is_tools(value: &Value) -> bool {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
+        .any(|tool| Tool::read(tool).is_some())
 }

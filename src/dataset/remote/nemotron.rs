@@ -43,22 +43,23 @@ pub fn convert(row: &mut Map<String, Value>, split: &str, shortest: Option<usize
         .unwrap_or_default();
     let mut take = |key| metadata.shift_remove(key).filter(|value| !value.is_null() && value != "");
     let reference = split_thinking(text("assistant")).response;
-    let (field, gold, is_model_written) = if let Some(tools) = take("tools") {
-        row.insert("tools".into(), unpacked(tools));
-        let calls = first("assistant")["tool_calls"].as_array().cloned().unwrap_or_default();
-        ("expected_calls", Some(calls.into()), true)
-    } else if split == "code" {
-        let language = if ["```cpp", "```c++"].iter().any(|fence| reference.contains(fence)) {
-            "cpp"
+    let (field, gold, is_model_written) =
+        if let Some(tools) = take("tools").map(unpacked).filter(|tools| tools.get(0).is_some()) {
+            row.insert("tools".into(), tools);
+            let calls = first("assistant")["tool_calls"].as_array().cloned().unwrap_or_default();
+            ("expected_calls", Some(calls.into()), true)
+        } else if split == "code" {
+            let language = if ["```cpp", "```c++"].iter().any(|fence| reference.contains(fence)) {
+                "cpp"
+            } else {
+                "python"
+            };
+            ("language", Some(language.into()), false)
+        } else if let Some(expected) = take("expected_answer") {
+            ("answer", Some(expected), false)
         } else {
-            "python"
+            ("answer", last_box(&reference).map(Into::into), true)
         };
-        ("language", Some(language.into()), false)
-    } else if let Some(expected) = take("expected_answer") {
-        ("answer", Some(expected), false)
-    } else {
-        ("answer", last_box(&reference).map(Into::into), true)
-    };
     if let Some(gold) = gold {
         row.insert(field.into(), gold);
         row.extend(is_model_written.then(|| ("gold_source".into(), "model".into())));

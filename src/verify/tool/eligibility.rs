@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use glob::Pattern;
 use serde_json::json;
 
-use crate::answer::calls::Call;
+use crate::answer::calls::{Call, by_turn};
 use crate::error::Diagnostic;
 use crate::hook::Hook;
-use crate::pool::{Problem, Rejection, Stage, Tool, Verdict};
+use crate::pool::{Candidate, Problem, Rejection, Stage, Tool, Verdict};
 use crate::schema::Schema;
 use crate::verify::command;
 
@@ -18,6 +18,24 @@ pub struct Rules {
     pub allow: Option<Vec<Pattern>>,
     pub deny: Vec<Pattern>,
     pub precondition: Option<Hook>,
+}
+
+impl Rules {
+    /// It covers every turn, whatever it is that checks the candidate.
+    pub fn unauthorized(&self, candidate: &Candidate) -> Option<Rejection> {
+        let has_rules = self.allow.is_some() || !self.deny.is_empty();
+        has_rules
+            .then(|| by_turn(candidate))?
+            .iter()
+            .flatten()
+            .find_map(|call| self.forbids(&call.name))
+    }
+
+    fn forbids(&self, name: &str) -> Option<Rejection> {
+        let is_listed = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
+        let is_allowed = self.allow.as_deref().is_none_or(is_listed) && !is_listed(&self.deny);
+        (!is_allowed).then(|| Stage::Authorization.rejects(format!("`{name}` is not allowed")))
+    }
 }
 
 pub enum Outcome {
@@ -75,9 +93,6 @@ impl<'a> Gate<'a> {
         let schema = tool.map(|tool| {
             &*self.schemas.entry(&tool.name).or_insert_with(|| Schema::of_arguments(tool))
         });
-        let is_listed = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
-        let is_allowed =
-            self.rules.allow.as_deref().is_none_or(is_listed) && !is_listed(&self.rules.deny);
         let invalid =
             schema.and_then(|schema| schema.as_ref().ok()?.check(&arguments.clone().into()).err());
         Ok(Some(match (invalid, schema) {
@@ -86,7 +101,7 @@ impl<'a> Gate<'a> {
             (_, None) if !self.tools.is_empty() => {
                 Stage::Semantics.rejects(format!("`{name}` is not on offer"))
             }
-            _ if !is_allowed => Stage::Authorization.rejects(format!("`{name}` is not allowed")),
+            _ if let Some(rejection) = self.rules.forbids(name) => rejection,
             (_, Some(Err(cause))) => {
                 return Err(format!("the schema of `{name}` cannot be used: {cause}"));
             }

@@ -58,7 +58,8 @@ fn fit(gold: &Value, call: &Call, tools: &[Tool]) -> Fit {
         };
         (name.clone(), unallowed(allowed, &call.arguments))
     };
-    if Tool::is_same_name(&name, &call.name) {
+    let is_offered = tools.iter().any(|tool| tool.name == name);
+    if name == call.name || !is_offered && Tool::is_same_name(&name, &call.name) {
         cause.map_or(Fit::Exact, Fit::OtherArguments)
     } else {
         Fit::OtherTool

@@ -163,7 +163,7 @@ fn patching_what_the_tests_use_fails() {
 #[ignore = "needs Docker and bubblewrap"]
 fn the_expected_output_is_not_in_the_sandbox() {
     // It searches all the memory that it can write to, and so finds its input.
-    let search = "import ctypes, re\nfound = set()\n\
+    let search = "import ctypes, re\ngiven = open(0).read()\nfound = set()\n\
         for line in open('/proc/self/maps').readlines():\n    if ' rw-p ' in line:\n\
         \x20       start, end = (int(part, 16) for part in line.split()[0].split('-'))\n\
         \x20       found.update(re.findall(rb'needle-[0-9]{4}', ctypes.string_at(start, end - start)))\n\

@@ -35,8 +35,8 @@ fn humaneval_tells_the_failures_apart() {
     let failure =
         json!({"test": 2, "kind": "exception", "message": "IndexError: list index out of range"});
     assert_eq!(
-        inner(&rows[1]["details"]),
-        json!({"tests": {"passed": 2, "total": 3, "failure": failure}})
+        inner(&rows[1]["details"])["tests"],
+        json!({"passed": 2, "total": 3, "failure": failure})
     );
     assert_eq!(
         rows[4]["verdict_detail"],
