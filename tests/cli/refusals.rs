@@ -17,7 +17,7 @@ fn every_candidate_is_read_and_the_verifier_checks_it() {
     folder.jsonl("pools.jsonl", [
         json!({"prompt": "a", "should_refuse": "yes", "candidates": [DECLINES, signalled, GRUMBLES]}),
         json!({"prompt": "b", "should_refuse": false, "candidates": [DECLINES, GRUMBLES]}),
-        json!({"prompt": "c", "answer": 4, "candidates": [DECLINES, GRUMBLES]}),
+        json!({"prompt": "c", "answer": 4, "should_refuse": " ", "expected_calls": " ", "candidates": [DECLINES, GRUMBLES]}),
     ]);
     for words in ["verify pools.jsonl -o results.parquet", "verify results.parquet"] {
         folder.bestofn(words).succeeds().prints("refusals  4 full, 0 partial");

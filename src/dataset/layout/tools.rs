@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{names, unpack, wrong_type};
+use super::{is_blank, names, unpack, wrong_type};
 use crate::answer;
 use crate::error::Diagnostic;
 use crate::pool::{Message, Tool, ToolCall};
@@ -29,7 +29,7 @@ pub fn take_expected_calls(
     let expected = if let Some((key, given)) = found {
         fields.shift_remove(&key);
         calls(&given)
-    } else if let Some(malformed) = fields.get(CALLS[0]).filter(|it| !it.is_null() && *it != "") {
+    } else if let Some(malformed) = fields.get(CALLS[0]).filter(|it| !is_blank(it)) {
         return Err(wrong_type(CALLS[0], "a list of `{name, arguments}`", malformed));
     } else {
         let calls = reference.map(Message::calls).filter(|calls| has_tools && !calls.is_empty());
@@ -81,7 +81,7 @@ pub fn normalise(fields: &mut Map<String, Value>) -> Result<(), Diagnostic> {
         fields.shift_remove(&key);
         fields.insert(TOOLS[0].into(), tools);
     }
-    if let Some((key, given)) = find(fields, &NAMES[4..], |given| !given.is_null() && given != "") {
+    if let Some((key, given)) = find(fields, &NAMES[4..], |given| !is_blank(given)) {
         let should_refuse = match given
             .as_str()
             .map_or_else(|| given.to_string(), |text| text.trim().to_lowercase())
