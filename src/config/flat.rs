@@ -51,24 +51,13 @@ impl Flat {
 
 impl From<Flat> for Experiment {
     fn from(flat: Flat) -> Self {
-        let Flat {
-            offset,
-            min_query_chars,
-            model,
-            base_url,
-            temperature,
-            max_tokens,
-            concurrency,
-            persona,
-            ..
-        } = flat;
         Self {
             dataset: Dataset {
                 source: flat.dataset.or_else(|| Some("nemotron".into())),
                 split: flat.splits,
                 limit: flat.max_queries,
-                offset,
-                min_query_chars: min_query_chars.or(Some(5)),
+                offset: flat.offset,
+                min_query_chars: flat.min_query_chars.or(Some(5)),
                 ..Dataset::default()
             },
             generation: Generation {
@@ -76,12 +65,12 @@ impl From<Flat> for Experiment {
                 api_key: flat.api_key.map(Into::into),
                 n: flat.num_candidates,
                 structured_output: Some(Structured::Switch(flat.structured_output.unwrap_or(true))),
-                model,
-                base_url,
-                temperature,
-                max_tokens,
-                concurrency,
-                persona,
+                model: flat.model,
+                base_url: flat.base_url,
+                temperature: flat.temperature,
+                max_tokens: flat.max_tokens,
+                concurrency: flat.concurrency,
+                persona: flat.persona,
                 ..Generation::default()
             },
             verification: Verification {
