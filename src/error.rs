@@ -55,3 +55,9 @@ impl Diagnostic {
         self
     }
 }
+
+impl From<anyhow::Error> for Diagnostic {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::failed(format!("{error:#}")))
+    }
+}

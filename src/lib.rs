@@ -23,6 +23,7 @@ mod report;
 mod sample;
 mod sandbox;
 mod schema;
+mod score;
 mod select;
 mod stats;
 mod store;

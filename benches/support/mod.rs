@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use arrow::array::{Array, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -94,7 +96,8 @@ pub fn text_columns<const N: usize>(results: &TempDir, names: [&str; N]) -> Vec<
     let mut rows = Vec::new();
     for batch in ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap() {
         let batch = batch.unwrap();
-        let columns = names.map(|name| batch[name].as_string::<i32>());
+        let texts = names.map(|name| cast(&batch[name], &DataType::Utf8).unwrap());
+        let columns = texts.each_ref().map(AsArray::as_string::<i32>);
         let cells = |row| {
             columns.map(|column| if column.is_null(row) { "" } else { column.value(row) }.into())
         };

@@ -7,6 +7,10 @@ const MOST_ATTEMPTS: usize = 256;
 
 /// The last outermost object that has this shape.
 pub fn last_object<T: DeserializeOwned>(text: &str) -> Option<T> {
+    last_object_where(text, |_| true)
+}
+
+pub fn last_object_where<T: DeserializeOwned>(text: &str, fits: impl Fn(&T) -> bool) -> Option<T> {
     let (mut rest, mut found) = (text, None);
     for _ in 0..MOST_ATTEMPTS {
         let Some(start) = rest.find('{') else { break };
@@ -14,7 +18,7 @@ pub fn last_object<T: DeserializeOwned>(text: &str) -> Option<T> {
             serde_json::Deserializer::from_str(&rest[start..]).into_iter::<serde_json::Value>();
         let length = match values.next() {
             Some(Ok(value)) => {
-                found = T::deserialize(value).ok().or(found);
+                found = T::deserialize(value).ok().filter(&fits).or(found);
                 values.byte_offset()
             }
             _ => 1,

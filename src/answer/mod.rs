@@ -4,6 +4,7 @@
 
 pub mod calls;
 pub mod code;
+pub mod confidence;
 pub mod json;
 pub mod math;
 pub mod refusal;

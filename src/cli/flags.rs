@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use tempfile::TempDir;
 
 use crate::compat::Converted;
 use crate::config::{self, Experiment, Generation};
@@ -18,13 +19,15 @@ pub struct StepArgs {
     #[command(flatten)]
     verification: config::Verification,
     #[command(flatten)]
-    selection: config::Selection,
+    pub selection: config::Selection,
     #[command(flatten)]
     sandbox: config::Sandbox,
     #[command(flatten)]
     tools: config::Tools,
     #[command(flatten)]
     judge: config::JudgeFlags,
+    #[command(flatten)]
+    scores: config::ScoreFlags,
     #[command(flatten)]
     budget: config::Budget,
     #[command(flatten)]
@@ -58,6 +61,9 @@ impl StepArgs {
             sandbox: self.sandbox.clone(),
             tools: self.tools.clone(),
             judge: self.judge.role(),
+            rubric: self.scores.rubric_role(),
+            scores: self.scores.scores(),
+            rescore: self.scores.rescore,
             budget: self.budget.clone(),
             output: self.output.clone(),
             ..own
@@ -83,6 +89,13 @@ impl StepArgs {
             None => {}
         }
         Run::open_from(input, output, self.existing())
+    }
+
+    /// Opens the run at `--output`, or without that flag, one that lasts as long as its folder.
+    pub fn open_scratch(&self) -> Result<(Run, TempDir)> {
+        let folder = TempDir::new()?;
+        let path = self.output.path.clone().unwrap_or_else(|| folder.path().join("run.parquet"));
+        Ok((Run::open(&path, self.existing())?, folder))
     }
 
     pub fn existing(&self) -> Existing {

@@ -7,15 +7,15 @@ use anyhow::Result;
 
 use super::flags::{SamplingArgs, StepArgs};
 use super::preflight;
-use super::step::{Spending, Step};
+use super::step::{Ended, Step};
 use crate::compat::Converted;
-use crate::config::{self, Experiment, Generation};
+use crate::config::{self, Duty, Experiment, Generation};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
 use crate::pool::Problem;
-use crate::sample::Order;
+
 use crate::store::{self, Command, Existing, Manifest, Results, Run, Staging};
 
 const DEFAULT_OUTPUT: &str = "results.parquet";
@@ -52,11 +52,13 @@ pub struct Args {
     slice: config::Dataset,
     #[command(flatten)]
     sampling: SamplingArgs,
+    #[command(flatten)]
+    early_stop: config::EarlyStop,
 }
 
 pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     let mut flags = args.sampling.flags(provider)?;
-    flags.generation.n = args.n;
+    (flags.generation.n, flags.early_stop) = (args.n, args.early_stop);
     flags.dataset = config::Dataset { source: args.dataset, ..args.slice };
     let mut experiment = args.step.experiment(flags)?;
     let checkpoint = args.resume_from_checkpoint.or(experiment.output.resume_from.take());
@@ -65,18 +67,18 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         .path
         .get_or_insert_with(|| checkpoint.clone().unwrap_or_else(|| DEFAULT_OUTPUT.into()))
         .clone();
-    let (spending, sampling) = Spending::with_sampling(&mut experiment, |n| Order::Fill { n })?;
-    if !args.dry_run {
-        spending.require_keys(Some(&sampling))?;
-    }
     if args.step.existing() == Existing::Continue {
         pin_revision(&mut experiment.dataset, &output);
     }
-    let dataset = experiment.dataset.resolve()?;
+    let mut step = Step::new(Command::Generate, experiment, Duty::Generate)?;
+    if !args.dry_run {
+        step.require_means()?;
+    }
+    let dataset = step.experiment.dataset.resolve()?;
     preflight::keep_apart(&dataset.source, &output)?;
     let staging;
-    (staging, experiment.dataset.revision) = dataset.stage(Purpose::Sample)?;
-    let record = store::Step::new(Command::Generate, experiment.record());
+    (staging, step.experiment.dataset.revision) = dataset.stage(Purpose::Sample)?;
+    step.record.settings = step.experiment.record();
     let converted =
         checkpoint.as_deref().map(|path| convert(path, &staging)).transpose()?.flatten();
 
@@ -90,39 +92,30 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
             .or(checkpoint.as_deref())
             .map(Results::open)
             .transpose()?;
-        let index =
-            stored.as_ref().map_or(Ok(0), |stored| place(&stored.manifest, &record, &output))?;
+        let index = stored
+            .as_ref()
+            .map_or(Ok(0), |stored| place(&stored.manifest, &step.record, &output))?;
         let source = Source::dataset(staging, stored, index, false)?;
-        return preflight::describe(
-            &preflight::plan(&source, index, &sampling, &experiment)?,
-            &sampling,
-            &output,
-        );
+        return preflight::describe(&preflight::plan(&source, &step)?, &step, &output);
     }
     let run = match &checkpoint {
         Some(checkpoint) => args.step.open_from(checkpoint, Some(&output), converted.as_ref())?,
         None => Run::open(&output, args.step.existing())?,
     };
-    let index = place(run.manifest(), &record, &output)?;
+    sample(step, run, staging, args.sampling.yes)?.report(args.step.json)
+}
+
+/// Starts or continues a run's `generate` step on these problems.
+pub fn sample(mut step: Step, run: Run, staging: Staging, yes: bool) -> Result<Ended> {
+    let index = place(run.manifest(), &step.record, run.path())?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
-    let plan = preflight::plan(&source, index, &sampling, &experiment)?;
-    // New samples would take the indices under which those replies are journaled.
-    let regen = run.manifest().latest(Command::Regen);
-    if plan.calls > 0 && regen.map_or(Ok(0), |(regen, _)| run.unused_replies(regen))? > 0 {
-        return Err(preflight::unfinished_regen("paid replies waiting").into());
+    let plan = preflight::plan(&source, &step)?;
+    if plan.calls > 0 {
+        preflight::require_free_indices(&run)?;
     }
-    preflight::confirm(&plan, &spending, args.sampling.yes)?;
-    Step {
-        run,
-        index,
-        record,
-        experiment,
-        source,
-        sampling: Some((sampling, plan)),
-        spending,
-        json: args.step.json,
-    }
-    .carry_out()
+    preflight::confirm(&plan, &step, yes)?;
+    step.plan = Some(plan);
+    step.carry_out(run, source)
 }
 
 /// A run goes on with the commit of a Hub dataset that it began with.
@@ -161,7 +154,7 @@ fn place(manifest: &Manifest, new: &store::Step, output: &Path) -> Result<u32, D
             || Run::occupied(format!("`{output}` holds candidates that were made elsewhere"));
         return if manifest.steps.is_empty() { Ok(0) } else { Err(imported()) };
     };
-    let changes = Generation::changes(&earlier.settings, &new.settings);
+    let changes = Generation::changes(&earlier.settings["generation"], &new.settings["generation"]);
     // If no request was ever answered, there is nothing to be inconsistent with.
     if changes.is_empty() || earlier.usage.calls == 0 {
         return Ok(index);

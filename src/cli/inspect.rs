@@ -1,8 +1,10 @@
 //! `inspect`: the report of a run.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use crate::compat::Converted;
 use crate::report::Report;
@@ -33,7 +35,7 @@ pub fn run(args: &Args) -> Result<()> {
     print(&report, args.json)
 }
 
-pub fn print(report: &Report, json: bool) -> Result<()> {
+pub fn print(report: &(impl Serialize + Display), json: bool) -> Result<()> {
     Ok(terminal::data(&if json {
         serde_json::to_string_pretty(report)?
     } else {

@@ -1,12 +1,15 @@
 //! The command line. Each command resolves its arguments, calls the pipeline, and prints.
 
+mod ask;
 mod flags;
 mod generate;
 mod inspect;
+mod judge;
 mod preflight;
 mod progress;
 mod regen;
 mod sandbox;
+mod select;
 mod signals;
 mod step;
 mod verify;
@@ -40,15 +43,19 @@ enum Command {
     Sampling(Sampling),
     /// Check candidates made elsewhere, or check a run again
     Verify(Box<verify::Args>),
+    /// Score responses against a rubric, or test a judge
+    Judge(Box<judge::Args>),
+    /// Run selectors on the pools of a run
+    Select(Box<select::Args>),
     /// Report on a run
     Inspect(inspect::Args),
-    /// `generate` or `regen` with OpenAI or a compatible server
+    /// `generate`, `regen` or `ask` with OpenAI or a compatible server
     #[command(subcommand)]
     Openai(Sampling),
-    /// `generate` or `regen` with Claude
+    /// `generate`, `regen` or `ask` with Claude
     #[command(subcommand)]
     Claude(Sampling),
-    /// `generate` or `regen` with the embedded model
+    /// `generate`, `regen` or `ask` with the embedded model
     #[command(subcommand)]
     Local(Sampling),
     /// Set up the sandbox that code runs in
@@ -62,6 +69,8 @@ enum Sampling {
     Generate(Box<generate::Args>),
     /// Sample again for some rows of a run
     Regen(Box<regen::Args>),
+    /// Sample N answers to one prompt, and print the best
+    Ask(Box<ask::Args>),
 }
 
 /// Runs the command in the process's arguments.
@@ -94,6 +103,8 @@ fn run(command: Command) -> Result<()> {
     let _ = rustix::thread::disable_transparent_huge_pages(!matches!(command, Command::Verify(_)));
     let (provider, sampling) = match command {
         Command::Verify(args) => return verify::run(*args),
+        Command::Judge(args) => return judge::run(&args),
+        Command::Select(args) => return select::run(&args),
         Command::Inspect(args) => return inspect::run(&args),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),
@@ -103,6 +114,7 @@ fn run(command: Command) -> Result<()> {
     };
     match sampling {
         Sampling::Generate(args) => generate::run(*args, provider),
+        Sampling::Ask(args) => ask::run(*args, provider),
         Sampling::Regen(args) => regen::run(&args, provider),
     }
 }

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::step::{Sampling, Spending};
-use crate::config::Experiment;
+use super::step::Step;
 use crate::error::Diagnostic;
 use crate::pipeline::{Plan, Source};
 use crate::pool::ProblemKey;
-use crate::store::journal_path;
+use crate::store::{Command, Run, journal_path};
 use crate::terminal;
 use crate::words::count;
 
@@ -37,31 +36,28 @@ pub fn unfinished_regen(has: &str) -> Diagnostic {
         .hint("run that command again first; with `--budget-usd 0` it buys nothing more")
 }
 
+/// A new row would take an index under which a reply of `regen` is journaled.
+pub fn require_free_indices(run: &Run) -> Result<()> {
+    let regen = run.manifest().latest(Command::Regen);
+    if regen.map_or(Ok(0), |(regen, _)| run.unused_replies(regen))? > 0 {
+        return Err(unfinished_regen("paid replies waiting").into());
+    }
+    Ok(())
+}
+
 /// Counts the calls, and warns about any that would be wasted.
-pub fn plan(
-    source: &Source,
-    step: u32,
-    sampling: &Sampling,
-    experiment: &Experiment,
-) -> Result<Plan> {
-    let (order, generator) = (&sampling.order, &sampling.generator);
-    let plan = Plan::of(
-        source,
-        (order, step),
-        &generator.prompter,
-        &generator.connection.model,
-        experiment.verifier(),
-    )?;
-    if generator.connection.model.sampling.temperature == Some(0.0)
-        && generator.n > 1
-        && plan.calls > 0
-    {
+pub fn plan(source: &Source, Step { experiment, stages, .. }: &Step) -> Result<Plan> {
+    let Some(sampler) = &stages.sampler else { return Ok(Plan::default()) };
+    let plan = Plan::of(source, sampler, experiment.verifier())?;
+    let is_greedy = sampler.caller.settings().sampling.temperature == Some(0.0);
+    if is_greedy && experiment.generation.n > Some(1) && plan.calls > 0 {
         tracing::warn!(
             "at temperature 0 the samples of a problem are nearly all the same; raise `--temperature`, or use `-N 1`"
         );
     }
-    let falls_back = experiment.verification.judge_fallback == Some(true);
-    for (split, _) in plan.splits.iter().filter(|(_, can_pass)| !**can_pass && !falls_back) {
+    // With a judge, or a selector that is meant for it, having no answer key is no mistake.
+    let is_expected = stages.checkers.falls_back || stages.works_on_every_pool();
+    for (split, _) in plan.splits.iter().filter(|(_, can_pass)| !**can_pass && !is_expected) {
         let place = if split == ProblemKey::DEFAULT_SPLIT {
             "the dataset".into()
         } else {
@@ -74,10 +70,10 @@ pub fn plan(
     Ok(plan)
 }
 
-pub fn confirm(plan: &Plan, spending: &Spending, yes: bool) -> Result<(), Diagnostic> {
+pub fn confirm(plan: &Plan, step: &Step, yes: bool) -> Result<(), Diagnostic> {
     let is_priced =
         plan.most_usd.or(plan.least_usd).is_some_and(|usd| usd > crate::pool::Usd::ZERO);
-    if yes || !is_priced || spending.budget.is_some() || plan.calls <= LARGE_RUN {
+    if yes || !is_priced || step.experiment.budget.usd.is_some() || plan.calls <= LARGE_RUN {
         return Ok(());
     }
     let warning = format!(
@@ -92,13 +88,15 @@ pub fn confirm(plan: &Plan, spending: &Spending, yes: bool) -> Result<(), Diagno
 }
 
 /// Prints a dry run.
-pub fn describe(plan: &Plan, sampling: &Sampling, run: &Path) -> Result<()> {
+pub fn describe(plan: &Plan, Step { stages, experiment, .. }: &Step, run: &Path) -> Result<()> {
+    experiment.budget(stages)?;
+    let Some(sampler) = &stages.sampler else { return Ok(()) };
     let mut text = String::new();
     for message in plan.first_prompt.iter().flatten() {
         writeln!(text, "[{}]\n{}\n", message.role, message.content)?;
     }
     let (calls, problems) = (count(plan.calls, "call"), count(plan.problems, "problem"));
-    write!(text, "{calls} to `{}` for {problems}.", sampling.generator.connection.model.model)?;
+    write!(text, "{calls} to `{}` for {problems}.", sampler.caller.settings().model)?;
     if plan.calls > 0 {
         write!(text, "\nCost: {}.", cost(plan))?;
     }
@@ -106,8 +104,14 @@ pub fn describe(plan: &Plan, sampling: &Sampling, run: &Path) -> Result<()> {
         write!(
             text,
             "\nThat counts first turns: with tools, a candidate may take {}.",
-            sampling.generator.prompter.max_turns
+            sampler.prompter.max_turns
         )?;
+    }
+    if sampler.order.stops_early() {
+        write!(text, "\nEarly stopping will save some of them.")?;
+    }
+    if stages.callers().count() > 1 {
+        write!(text, "\nThe calls of other models, such as a judge, come on top.")?;
     }
     if journal_path(run).exists() {
         write!(text, "\nSome of them may be in `{}` already.", journal_path(run).display())?;

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::flags::{SamplingArgs, StepArgs};
 use super::preflight;
-use super::step::{Spending, Step};
+use super::step::Step;
 use crate::compat::Converted;
-use crate::config::{self, Experiment, Generation};
+use crate::config::{self, Duty, Experiment, Generation};
 use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
@@ -64,7 +64,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let stored = stored.ok_or_else(|| store::no_checkpoint(&args.results))?;
     let manifest = run.as_ref().map_or(&stored.manifest, Run::manifest);
 
-    let mut experiment = given.over(Experiment::sampling_of(manifest)?);
+    let experiment = given.continuing(manifest)?.over(Experiment::sampling_of(manifest)?);
     let Args { failed_only, unsolved, errors_only, num_candidates: n, .. } = *args;
     let replace = Replace {
         splits: config::split_names(args.split.as_deref()),
@@ -73,33 +73,19 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
         errors_only,
         n,
     };
-    let (spending, sampling) =
-        Spending::with_sampling(&mut experiment, |_| Order::Replace(replace.clone()))?;
+    let mut step = Step::new(Command::Regen, experiment, Duty::Regen(replace.clone()))?;
     check_splits(&stored, &replace.splits)?;
-    let mut record = store::Step::new(Command::Regen, experiment.record());
-    record.settings["regen"] = serde_json::to_value(&replace)?;
-    let index = place(manifest, &record, run.as_ref())?;
-
-    let source = Source::run(Some(stored), index, Some(sampling.order.clone()));
-    let plan = preflight::plan(&source, index, &sampling, &experiment)?;
-    let Some(run) = run else { return preflight::describe(&plan, &sampling, &args.results) };
+    step.record.settings["regen"] = serde_json::to_value(&replace)?;
+    let index = place(manifest, &step.record, run.as_ref())?;
+    let source = Source::run(Some(stored), index).touched_by(Order::Replace(replace));
+    let plan = preflight::plan(&source, &step)?;
+    let Some(run) = run else { return preflight::describe(&plan, &step, &args.results) };
     if plan.calls == 0 {
         tracing::info!("No row is left to sample again.");
-    } else {
-        spending.require_keys(Some(&sampling))?;
     }
-    preflight::confirm(&plan, &spending, args.sampling.yes)?;
-    Step {
-        run,
-        index,
-        record,
-        experiment,
-        source,
-        sampling: Some((sampling, plan)),
-        spending,
-        json: args.step.json,
-    }
-    .carry_out()
+    preflight::confirm(&plan, &step, args.sampling.yes)?;
+    step.plan = Some(plan);
+    step.carry_out(run, source)?.report(args.step.json)
 }
 
 impl Args {
@@ -136,7 +122,8 @@ fn check_splits(stored: &Results, wanted: &[String]) -> Result<()> {
 fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u32> {
     let unfinished = manifest.latest(Command::Regen).filter(|(_, step)| step.state != State::Done);
     let Some((index, earlier)) = unfinished else { return Ok(manifest.next_step()) };
-    let mut changes = Generation::changes(&earlier.settings, &new.settings);
+    let mut changes =
+        Generation::changes(&earlier.settings["generation"], &new.settings["generation"]);
     if earlier.settings["regen"] != new.settings["regen"] {
         changes.push(format!("its filters were `{}`", earlier.settings["regen"]));
     }

@@ -1,6 +1,6 @@
 //! Carrying a step out: what every command that changes a run ends in.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,153 +9,173 @@ use tokio::runtime::Runtime;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::progress::Display;
-use super::{inspect, signals};
-use crate::config::{Connection, Experiment, Generator};
+use super::{inspect, preflight, signals};
+use crate::config::{Duty, Experiment, Generation};
 use crate::error::{Diagnostic, Exit};
 use crate::halt::Halt;
-use crate::model::{Backend, Caller, Ledger};
+use crate::model::Ledger;
 use crate::pipeline::{Driver, Plan, Source, Stages};
-use crate::pool::Usd;
+use crate::pool::{Pool, Usd};
 use crate::report::Report;
-use crate::sample::{Order, Sampler};
-use crate::store::{self, Results, Run, State};
-use crate::verify::Checkers;
-use crate::words::grouped;
+use crate::select::Selector;
+use crate::store::{self, Command, Detail, Results, Run, State};
+use crate::words::{count, grouped};
 
-/// What a step buys.
-pub struct Sampling {
-    pub generator: Generator,
-    pub order: Order,
-}
-
-/// The models that a step calls besides the generator, and the cap on all of them.
-pub struct Spending {
-    pub judge: Option<Connection>,
-    pub budget: Option<Usd>,
-}
-
-impl Spending {
-    /// Resolves the models of a step that samples. `order` is given the number of samples.
-    pub fn with_sampling(
-        experiment: &mut Experiment,
-        order: impl FnOnce(u32) -> Order,
-    ) -> Result<(Self, Sampling), Diagnostic> {
-        let (judge, generator) = (experiment.judge()?, experiment.generator()?);
-        let budget = experiment
-            .budget([&generator.connection].into_iter().chain(&generator.mock).chain(&judge))?;
-        Ok((Self { judge, budget }, Sampling { order: order(generator.n), generator }))
-    }
-
-    pub fn without_sampling(experiment: &mut Experiment) -> Result<Self, Diagnostic> {
-        let judge = experiment.judge()?;
-        Ok(Self { budget: experiment.budget(&judge)?, judge })
-    }
-
-    pub fn require_keys(&self, sampling: Option<&Sampling>) -> Result<(), Diagnostic> {
-        let own = sampling
-            .into_iter()
-            .flat_map(|it| [&it.generator.connection].into_iter().chain(&it.generator.mock));
-        own.chain(&self.judge)
-            .find_map(|connection| connection.missing_key.clone())
-            .map_or(Ok(()), Err)
-    }
-}
-
-/// A step that is ready to begin.
+/// A step whose settings are resolved.
 pub struct Step {
-    pub run: Run,
-    /// Its place among the run's steps: that of an earlier one to resume it.
-    pub index: u32,
-    pub record: store::Step,
     pub experiment: Experiment,
-    pub source: Source,
-    /// With what it will buy, if the step samples.
-    pub sampling: Option<(Sampling, Plan)>,
-    pub spending: Spending,
-    pub json: bool,
+    pub stages: Stages,
+    pub record: store::Step,
+    /// What it will sample.
+    pub plan: Option<Plan>,
+}
+
+/// A step that has been published, whole or not.
+#[must_use]
+pub struct Ended {
+    path: PathBuf,
+    shortfall: Option<Diagnostic>,
 }
 
 impl Step {
-    /// Drives the pipeline, publishes, and prints the report. Anything short of done is an error.
-    pub fn carry_out(self) -> Result<()> {
-        let runtime = tokio::runtime::Runtime::new()?;
-        let checkers = Arc::new(self.experiment.checkers()?);
-        let (done, closing) = (CancellationToken::new(), Arc::clone(&checkers));
+    pub fn new(
+        command: Command,
+        mut experiment: Experiment,
+        duty: Duty,
+    ) -> Result<Self, Diagnostic> {
+        let stages = experiment.stages(duty)?;
+        let record = store::Step::new(command, experiment.record());
+        Ok(Self { experiment, stages, record, plan: None })
+    }
+
+    /// Fails on a key or a price that is missing.
+    pub fn require_means(&self) -> Result<Option<Usd>, Diagnostic> {
+        let budget = self.experiment.budget(&self.stages)?;
+        self.stages
+            .callers()
+            .find_map(|caller| caller.settings().missing_key.clone())
+            .map_or(Ok(budget), Err)
+    }
+
+    /// Drives the pipeline and publishes. If the source's step is an earlier one, this resumes it.
+    pub fn carry_out(mut self, run: Run, source: Source) -> Result<Ended> {
+        let (steps, now) = (&run.manifest().steps, &self.record.settings["scores"]);
+        self.stages.survey(&source, |score, step| {
+            let before = steps.get(step as usize).map(|step| &step.settings["scores"][score]);
+            before.map(|before| Generation::changes(before, &now[score])).unwrap_or_default()
+        })?;
+        if self.stages.selectors.contains(&Selector::Synthesize)
+            && self.record.command != Command::Regen
+        {
+            preflight::require_free_indices(&run)?;
+        }
+        let planned = self.plan.as_ref().filter(|_| !self.stages.works_on_every_pool());
+        let work = planned.map_or(source.len(), |plan| plan.problems);
+        let budget =
+            if work > 0 { self.require_means()? } else { self.experiment.budget(&self.stages)? };
+        let runtime = Runtime::new()?;
+        let Self { experiment, stages, record, plan } = self;
+        let (done, stages) = (CancellationToken::new(), Arc::new(stages));
         // Containers take a moment to go, and the file can be published meanwhile.
+        let closing = Arc::clone(&stages);
         let closed = runtime
             .spawn(done.clone().cancelled_owned().then(async move |()| closing.close().await));
-        let ended = self.carry_out_with(&runtime, checkers, done.drop_guard());
+        let launch = Launch {
+            stages,
+            record,
+            budget,
+            work,
+            checkpoint_every: experiment.checkpoint_every(),
+            _working: done.drop_guard(),
+        };
+        let ended = runtime
+            .block_on(launch.prepare(plan))
+            .and_then(|launch| launch.drive(&runtime, run, source));
         runtime.block_on(closed)?;
         ended
     }
+}
 
-    fn carry_out_with(
-        self,
-        runtime: &Runtime,
-        checkers: Arc<Checkers>,
-        checking: DropGuard,
-    ) -> Result<()> {
-        let Self { mut run, index, record, experiment, source, sampling, spending, json } = self;
-        let (sampling, plan) = sampling.unzip();
-        let work = plan.as_ref().map_or(source.len(), |plan| plan.problems);
-        runtime.block_on(checkers.require(plan.iter().flat_map(|plan| &plan.languages)))?;
-        let connect = |connection: Option<Connection>| -> Result<_> {
-            let Some(Connection { model, .. }) = connection else { return Ok(None) };
-            Ok(Some((runtime.block_on(Backend::connect(&model))?, model)))
-        };
-        let (generator, mock, prompts) = match sampling {
-            Some(Sampling { generator: Generator { connection, mock, prompter, .. }, order }) => {
-                (connect(Some(connection))?, connect(mock)?, Some((prompter, order)))
-            }
-            None => (None, None, None),
-        };
-        let (judge, halt) = (connect(spending.judge)?, Halt::default());
+struct Launch {
+    stages: Arc<Stages>,
+    record: store::Step,
+    budget: Option<Usd>,
+    /// How many pools take any.
+    work: u64,
+    checkpoint_every: u64,
+    _working: DropGuard,
+}
+
+impl Launch {
+    /// Starts the sandbox and loads the models, so that a fault in either costs nothing.
+    async fn prepare(self, plan: Option<Plan>) -> Result<Self> {
+        self.stages.checkers.require(plan.iter().flat_map(|plan| &plan.languages)).await?;
+        for caller in self.stages.callers() {
+            caller.connect().await?;
+        }
+        Ok(self)
+    }
+
+    fn drive(self, runtime: &Runtime, mut run: Run, source: Source) -> Result<Ended> {
+        let Self { stages, record, budget, work, checkpoint_every, _working: working } = self;
+        let (halt, step) = (Halt::default(), source.step);
         signals::watch(runtime, halt.clone())?;
-        run.begin(index as usize, record, source.problems)?;
-
-        let earlier = run.manifest().steps[index as usize].usage;
-        let model = generator.as_ref().or(judge.as_ref()).map(|(_, model)| model);
-        let ledger =
-            Arc::new(Ledger::new(Arc::clone(run.journal()), halt, spending.budget, earlier, model));
+        run.begin(step as usize, record, source.problems)?;
+        let earlier = run.manifest().steps[step as usize].usage;
+        let model = stages.callers().next().map(|caller| caller.settings());
+        let ledger = Arc::new(Ledger::new(Arc::clone(run.journal()), halt, budget, earlier, model));
         let mut display = Display::new(work, model.map(|_| &ledger.traffic));
-        let [generator, mock, judge] = [generator, mock, judge]
-            .map(|it| it.map(|(backend, model)| Caller::new(backend, model, Arc::clone(&ledger))));
-        let sampler = generator.zip(prompts).map(|(caller, (prompter, order))| Sampler {
-            caller,
-            mock,
-            prompter,
-            order,
-        });
-        let selectors = experiment.selectors();
-        let stages = Arc::new(Stages {
-            step: index,
-            sampler,
-            checkers,
-            judge,
-            selectors,
-            ledger: Arc::clone(&ledger),
-        });
-        let driver = Driver { source, stages, checkpoint_every: experiment.checkpoint_every() };
+        let noun = if stages.sampler.is_some() && stages.callers().count() == 1 {
+            "candidates"
+        } else {
+            "calls"
+        };
+        let driver = Driver { source, stages, ledger: Arc::clone(&ledger), checkpoint_every };
         let run = runtime.block_on(driver.drive(run, |progress| display.show(progress)))?;
-        drop((display, checking));
+        drop((display, working));
 
-        let (path, shortfall) = (run.path().to_owned(), shortfall(&ledger));
+        let (path, shortfall) = (run.path().to_owned(), shortfall(&ledger, noun));
         let finished =
             run.finish(if shortfall.is_none() { State::Done } else { State::Incomplete });
-        match (finished, shortfall) {
+        match shortfall {
             // What stopped the step is also why it could not be published.
-            (_, Some(reason)) if reason.exit < Exit::Incomplete => Err(reason.into()),
-            (Err(error), _) => Err(error),
-            (Ok(()), shortfall) => {
-                report(&path, json)?;
-                shortfall.map_or(Ok(()), |reason| Err(reason.into()))
-            }
+            Some(reason) if reason.exit < Exit::Incomplete => Err(reason.into()),
+            shortfall => finished.map(|()| Ended { path, shortfall }),
         }
     }
 }
 
-/// Why the step is not done, if it is not.
-fn shortfall(ledger: &Ledger) -> Option<Diagnostic> {
+impl Ended {
+    /// Prints the run's report.
+    pub fn report(self, json: bool) -> Result<()> {
+        self.show(|results| inspect::print(&Report::of(results)?, json))
+    }
+
+    /// Shows the pools that a test picks out, for a step on a few.
+    pub fn show_pools(
+        self,
+        is_wanted: impl Fn(&Pool) -> bool,
+        show: impl FnOnce(Vec<Pool>) -> Result<()>,
+    ) -> Result<()> {
+        self.show(|results| {
+            let pools = results.pools(Detail::Everything)?;
+            show(
+                pools
+                    .filter(|pool| pool.as_ref().map_or(true, &is_wanted))
+                    .collect::<Result<_>>()?,
+            )
+        })
+    }
+
+    /// Anything short of done is then an error. A step that had nothing to keep leaves no file.
+    fn show(self, show: impl FnOnce(&Results) -> Result<()>) -> Result<()> {
+        let shown = if self.path.exists() { show(&Results::open(&self.path)?) } else { Ok(()) };
+        self.shortfall.map_or(shown, |reason| Err(reason.into()))
+    }
+}
+
+/// Why the step is not done, if it is not. `noun` is what it bought.
+fn shortfall(ledger: &Ledger, noun: &str) -> Option<Diagnostic> {
     let outcomes = ledger.traffic.outcomes();
     let (answered, failed) = (outcomes.usage.calls, outcomes.retryable + outcomes.permanent);
     if let Some(reason) = ledger.halt.reason() {
@@ -163,7 +183,7 @@ fn shortfall(ledger: &Ledger) -> Option<Diagnostic> {
     } else if outcomes.retryable > 0 {
         let [answered, total, failed] = [answered, answered + failed, failed].map(grouped);
         let message =
-            format!("{answered} of {total} candidates done; {failed} failed ({})", outcomes.cause);
+            format!("{answered} of {total} {noun} done; {failed} failed ({})", outcomes.cause);
         return Some(
             Diagnostic::new(Exit::Incomplete, message)
                 .hint("run the same command again to fill them"),
@@ -173,17 +193,9 @@ fn shortfall(ledger: &Ledger) -> Option<Diagnostic> {
     } else if failed > 0 {
         tracing::warn!(
             "{} failed for good, the last with {}",
-            crate::words::count(failed, "request"),
+            count(failed, "request"),
             outcomes.cause
         );
     }
     None
-}
-
-/// A step that stopped before it had anything to keep leaves no file.
-fn report(path: &Path, json: bool) -> Result<()> {
-    if path.exists() {
-        inspect::print(&Report::of(&Results::open(path)?)?, json)?;
-    }
-    Ok(())
 }

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::flags::StepArgs;
 use super::preflight;
-use super::step::{Spending, Step};
+use super::step::Step;
 use crate::compat::Converted;
-use crate::config::{self, Experiment};
+use crate::config::{self, Duty, Experiment};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
-use crate::store::{self, Command, Manifest, Results, Run, State};
+use crate::store::{Command, Manifest, Results, Run, Staging, State};
 
 #[derive(clap::Args)]
 #[command(
@@ -32,10 +32,6 @@ pub fn run(args: Args) -> Result<()> {
     let is_sliced = split.is_some() || limit.is_some() || offset.is_some();
     let dataset = config::Dataset { source: Some(args.file.clone()), ..args.slice };
     let mut experiment = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
-    let spending = Spending::without_sampling(&mut experiment)?;
-    spending.require_keys(None)?;
-    // They are not this step's, and may hold secrets until they are resolved.
-    (experiment.generation, experiment.tools.mock) = Default::default();
     let converted = Converted::of(&args.file, |_| {})?;
 
     let (run, source) = if converted.is_some() || Results::recognises(&args.file) {
@@ -50,8 +46,8 @@ pub fn run(args: Args) -> Result<()> {
             args.step.output.path.as_deref(),
             converted.as_ref(),
         )?;
-        experiment = experiment.over(Experiment::checking_of(run.manifest())?);
-        let source = Source::run(run.stored()?, place(run.manifest()), None);
+        experiment = experiment.continuing(run.manifest())?;
+        let source = Source::run(run.stored()?, place(run.manifest())).unchecked();
         (run, source)
     } else {
         let staging;
@@ -66,20 +62,24 @@ pub fn run(args: Args) -> Result<()> {
         })?;
         preflight::keep_apart(&args.file, output)?;
         let run = Run::open(output, args.step.existing())?;
-        if run.manifest().latest(Command::Generate).is_some() {
-            return Err(Run::occupied(format!(
-                "`{}` holds a run that was sampled",
-                output.display()
-            ))
-            .into());
-        }
-        let source = Source::dataset(staging, run.stored()?, place(run.manifest()), true)?;
+        let source = importing(staging, &run)?;
         (run, source)
     };
-    let (index, record) =
-        (place(run.manifest()), store::Step::new(Command::Verify, experiment.record()));
-    Step { run, index, record, experiment, source, sampling: None, spending, json: args.step.json }
-        .carry_out()
+    Step::new(Command::Verify, experiment, Duty::Verify)?
+        .carry_out(run, source)?
+        .report(args.step.json)
+}
+
+/// The pools of a step that brings these candidates into a run.
+pub fn importing(staging: Staging, run: &Run) -> Result<Source> {
+    if run.manifest().latest(Command::Generate).is_some() {
+        return Err(Run::occupied(format!(
+            "`{}` holds a run that was sampled",
+            run.path().display()
+        ))
+        .into());
+    }
+    Source::dataset(staging, run.stored()?, place(run.manifest()), true)
 }
 
 fn place(manifest: &Manifest) -> u32 {

@@ -58,7 +58,7 @@ impl Converted {
                 &Verifier::Auto.kind_of_answer(&pool.problem),
                 &mut pool.candidates,
             );
-            select::run(&Selector::DEFAULT, pool);
+            select::settle(&Selector::DEFAULT, pool);
         }
         let model =
             pools.iter().flat_map(|pool| &pool.candidates).find_map(|it| it.model.as_deref());

@@ -96,6 +96,12 @@ impl Verification {
         self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).unwrap_or_default()
     }
 
+    pub(super) fn hook(&self, command: String, at_once: usize) -> Hook {
+        let timeout =
+            Duration::from_secs_f64(self.command_timeout.unwrap_or(DEFAULT_COMMAND_TIMEOUT));
+        Hook::new(command, timeout, at_once)
+    }
+
     pub fn resolve(
         &self,
         sandbox: sandbox::Settings,
@@ -112,9 +118,7 @@ impl Verification {
                 "give it with `--command`; one that is stored in a results file is never run",
             ));
         }
-        let timeout =
-            Duration::from_secs_f64(self.command_timeout.unwrap_or(DEFAULT_COMMAND_TIMEOUT));
-        let hook = |command| Hook::new(command, timeout, sandbox.workers);
+        let hook = |command| self.hook(command, sandbox.workers);
         Ok(Checkers {
             verifier: self.verifier(),
             command: command.map(hook),

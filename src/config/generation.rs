@@ -215,10 +215,18 @@ impl Generation {
         })
     }
 
-    /// How the sampling in one step's record differs from that in another's, in words.
+    /// A digest of the keys that shape a reply.
+    pub(super) fn identity(&self) -> String {
+        let keys = serde_json::json!(self);
+        let set =
+            IDENTITY.iter().map(|key| (key, &keys[key])).filter(|(_, value)| !value.is_null());
+        crate::digest::hex(&set.collect::<Vec<_>>())
+    }
+
+    /// How the record of a model in one step differs from that in another, in words.
     pub fn changes(before: &Value, now: &Value) -> Vec<String> {
         let describe = |key: &&str| {
-            let (before, now) = (&before["generation"][key], &now["generation"][key]);
+            let (before, now) = (&before[key], &now[key]);
             let show = |value: &Value| match value {
                 Value::Null => "unset".into(),
                 Value::String(text) => format!("`{}`", excerpt(text, 60)),

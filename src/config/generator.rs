@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::generation::{Generation, Structured, Trust};
 use crate::error::Diagnostic;
-use crate::model::{Api, Endpoint, Limits, Price, Provider, Reasoning, Sampling, Settings};
+use crate::model::{
+    Api, Endpoint, Limits, Price, Provider, Readout, Reasoning, Sampling, Settings,
+};
 use crate::sample::{DEFAULT_TEMPLATE, Prompter, Structure};
 
 const DEFAULT_N: u32 = 4;
@@ -32,28 +34,13 @@ const RESERVED: [&str; 10] = [
     "max_output_tokens",
 ];
 
-/// A model that is ready to be called.
-pub struct Connection {
-    pub model: Settings,
-    /// Why no request can be sent yet. A dry run does not mind.
-    pub missing_key: Option<Diagnostic>,
-}
-
-pub struct Generator {
-    pub connection: Connection,
-    /// The model that stands in for unknown tools.
-    pub mock: Option<Connection>,
-    pub prompter: Prompter,
-    pub n: u32,
-}
-
 impl Generation {
     pub(super) fn n(&self) -> u32 {
         self.n.unwrap_or(DEFAULT_N)
     }
 
     /// Fills in the defaults and checks the result, leaving `self` fit to be recorded.
-    pub(super) fn connection(&mut self) -> Result<Connection, Diagnostic> {
+    pub(super) fn settings(&mut self) -> Result<Settings, Diagnostic> {
         let provider = self.fill_defaults();
         self.check_ranges()?;
         let model =
@@ -79,10 +66,7 @@ impl Generation {
             tpm: self.tpm,
         };
         let price = Price::find(self.price, provider, &model, endpoint.as_ref(), &sampling);
-        Ok(Connection {
-            model: Settings { provider, model, endpoint, sampling, limits, price },
-            missing_key,
-        })
+        Ok(Settings { provider, model, endpoint, sampling, limits, price, missing_key })
     }
 
     /// Likewise.
@@ -185,6 +169,16 @@ impl Generation {
         }
         let Self { temperature, top_p, top_k, seed, max_tokens, reasoning, .. } = *self;
         let stop = self.stop.iter().flatten().filter(|stop| !stop.is_empty()).cloned().collect();
-        Ok(Sampling { temperature, top_p, top_k, seed, stop, max_tokens, reasoning, extra_body })
+        Ok(Sampling {
+            temperature,
+            top_p,
+            top_k,
+            seed,
+            stop,
+            max_tokens,
+            reasoning,
+            extra_body,
+            readout: Readout::Nothing,
+        })
     }
 }

@@ -17,7 +17,12 @@ mod generation;
 mod generator;
 mod list;
 mod roles;
+mod rubrics;
+mod scorers;
+mod scores;
 mod sections;
+mod stages;
+mod stored;
 mod yaml;
 
 use std::ops::RangeInclusive;
@@ -27,17 +32,17 @@ use serde::{Deserialize, Serialize};
 
 pub use checking::{Sandbox, Verification};
 pub use generation::{Generation, Structured};
-pub use generator::{Connection, Generator};
+
 pub use roles::{JudgeFlags, Role, Tools};
-pub use sections::{Budget, Dataset, Logging, Output, Selection, split_names};
+pub use scores::{ScoreFlags, Scores};
+pub use sections::{Budget, Dataset, EarlyStop, Logging, Output, Selection, split_names};
+pub use stages::Duty;
 
 use crate::dataset::{self, Fields};
 use crate::error::Diagnostic;
-use crate::model::Options;
-use crate::pool::Usd;
+
 use crate::select::Selector;
-use crate::store::{Command, Manifest};
-use crate::verify::{Checkers, Verifier};
+use crate::verify::Verifier;
 use flat::Flat;
 
 const DEFAULT_CHECKPOINT_EVERY: u64 = 25;
@@ -50,6 +55,13 @@ pub struct Experiment {
     pub tools: Tools,
     pub verification: Verification,
     pub judge: Option<Role>,
+    pub rubric: Option<Role>,
+    #[serde(skip_serializing_if = "Scores::is_empty")]
+    pub scores: Scores,
+    #[serde(skip)]
+    pub rescore: bool,
+    #[serde(skip_serializing_if = "EarlyStop::is_off")]
+    pub early_stop: EarlyStop,
     pub sandbox: Sandbox,
     pub selection: Selection,
     pub budget: Budget,
@@ -70,22 +82,10 @@ impl Experiment {
         experiment.dataset.source =
             experiment.dataset.source.map(|source| dataset::locate(&source, path.parent()));
         experiment.generation.read_files(path.parent())?;
+        for file in experiment.scores.values_mut().filter_map(|it| it.own.rubrics_from.as_mut()) {
+            *file = dataset::locate(file, path.parent());
+        }
         Ok(experiment)
-    }
-
-    /// The settings that a step recorded. The file may be a stranger's: its texts are never paths to
-    /// read, it names no command to run, and it cannot choose which variable is sent as a key.
-    pub fn stored(settings: &serde_json::Value) -> Result<Self, Diagnostic> {
-        let mut settings = settings.clone();
-        settings.as_object_mut().and_then(|sections| sections.shift_remove("regen"));
-        let mut stored: Self = serde_json::from_value(settings).map_err(|error| {
-            Diagnostic::bad_input(format!("the run's stored settings are unreadable: {error}"))
-                .hint("if a newer `bestofn` wrote them, upgrade")
-        })?;
-        let roles = stored.judge.iter_mut().chain(&mut stored.tools.mock).map(|role| &mut role.0);
-        roles.chain([&mut stored.generation]).for_each(Generation::distrust);
-        (stored.verification.command, stored.tools.precondition) = (None, None);
-        Ok(stored)
     }
 
     /// These settings where they are set, and otherwise those of `base`.
@@ -100,6 +100,10 @@ impl Experiment {
             sandbox: self.sandbox.over(base.sandbox),
             tools: self.tools.over(base.tools),
             judge: Role::layered(self.judge, base.judge),
+            rubric: Role::layered(self.rubric, base.rubric),
+            scores: scores::layered(self.scores, base.scores),
+            rescore: self.rescore,
+            early_stop: layered!(self.early_stop, base.early_stop; EarlyStop { rule, strictness, passes }),
             logging: self.logging,
             selection: layered!(self.selection, base.selection; Selection { by }),
             budget: layered!(self.budget, base.budget; Budget { usd }),
@@ -112,98 +116,12 @@ impl Experiment {
         self.verification.verifier()
     }
 
-    pub fn checkers(&self) -> Result<Checkers, Diagnostic> {
-        self.verification.resolve(self.sandbox.resolve()?, &self.tools)
-    }
-
-    /// How the last step of a run checked and selected, as far as that costs nothing, and says
-    /// nothing of what a sandbox is made of.
-    pub fn checking_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
-        let Some(last) = manifest.steps.last() else { return Ok(Self::default()) };
-        if !last.settings["tools"]["precondition"].is_null() {
-            tracing::warn!(
-                "the run's `precondition` is a command, so it runs only if it is given again"
-            );
-        }
-        let Self { verification, sandbox, tools, selection, .. } = Self::stored(&last.settings)?;
-        let Sandbox { cpu_seconds, memory_mb, .. } = sandbox;
-        Ok(Self {
-            verification: Verification { judge_fallback: None, ..verification },
-            sandbox: Sandbox { cpu_seconds, memory_mb, ..Sandbox::default() },
-            tools: Tools { allow: tools.allow, deny: tools.deny, ..Tools::default() },
-            selection,
-            ..Self::default()
-        })
-    }
-
-    /// That, and how the run was sampled.
-    pub fn sampling_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
-        let sampled = manifest.latest(Command::Generate).or(manifest.latest(Command::Regen));
-        let sampled = sampled.map(|(_, step)| Self::stored(&step.settings)).transpose()?;
-        let Self { generation, tools, judge, verification, .. } = sampled.unwrap_or_default();
-        let tools = Tools { max_turns: tools.max_turns, mock: tools.mock, ..Tools::default() };
-        let verification =
-            Verification { judge_fallback: verification.judge_fallback, ..Verification::default() };
-        Ok(Self::checking_of(manifest)?.over(Self {
-            generation,
-            tools,
-            verification,
-            judge,
-            ..Self::default()
-        }))
-    }
-
     pub fn selectors(&self) -> Vec<Selector> {
         self.selection.by.clone().unwrap_or_else(|| Selector::DEFAULT.into())
     }
 
     pub fn checkpoint_every(&self) -> u64 {
         self.output.checkpoint_every.unwrap_or(DEFAULT_CHECKPOINT_EVERY)
-    }
-
-    /// The judge, if anything asks for one. Roles come before [`Self::generator`], which leaves
-    /// `generation` without the secrets that they may inherit.
-    pub fn judge(&mut self) -> Result<Option<Connection>, Diagnostic> {
-        if self.verification.judge_fallback == Some(true) {
-            self.judge.get_or_insert_default();
-        }
-        self.judge.as_mut().map(|role| role.resolve("judge", &self.generation)).transpose()
-    }
-
-    pub fn generator(&mut self) -> Result<Generator, Diagnostic> {
-        let mock = self
-            .tools
-            .mock
-            .as_mut()
-            .map(|role| role.resolve("tools.mock", &self.generation))
-            .transpose()?;
-        let connection = self.generation.connection()?;
-        let mut prompter = self.generation.prompter()?;
-        prompter.max_turns = self.tools.max_turns()?;
-        Ok(Generator { connection, mock, prompter, n: self.generation.n() })
-    }
-
-    /// A cap can be kept only if the worst case of every model's call is known.
-    pub fn budget<'a>(
-        &self,
-        models: impl IntoIterator<Item = &'a Connection>,
-    ) -> Result<Option<Usd>, Diagnostic> {
-        let Some(usd) = self.budget.usd else { return Ok(None) };
-        if !(usd.is_finite() && usd >= 0.0) {
-            return Err(Diagnostic::bad_input(format!(
-                "the budget must be 0 or more dollars, and is {usd}"
-            )));
-        }
-        for Connection { model, .. } in models.into_iter().filter(|_| usd > 0.0) {
-            if model.price.is_none() {
-                return Err(Diagnostic::bad_input(format!("a budget needs a price, and none is known for `{}`", model.model))
-                    .hint("give dollars per million tokens with `--price INPUT,OUTPUT`, or that model's `price` key"));
-            } else if model.worst_case(&[], &Options::default()).is_none() {
-                return Err(Diagnostic::bad_input("a budget needs a cap on the length of a reply")
-                    .hint("set `--max-tokens`"));
-            }
-        }
-        Ok(Some(usd.into()))
     }
 
     /// What a step records: these settings, with their defaults filled in.
@@ -213,17 +131,17 @@ impl Experiment {
         resolved.selection.by = Some(self.selectors());
         resolved.output.checkpoint_every = Some(self.checkpoint_every());
         let mut settings = serde_json::to_value(resolved).expect("settings have string keys");
-        drop_unset(&mut settings, 0);
+        drop_unset(&mut settings, true);
         settings
     }
 }
 
 /// From the sections and roles. A null that is deeper, as in `extra_body`, means something.
-fn drop_unset(settings: &mut serde_json::Value, depth: u32) {
+fn drop_unset(settings: &mut serde_json::Value, holds_sections: bool) {
     let Some(keys) = settings.as_object_mut() else { return };
     keys.retain(|key, value| !value.is_null() || key == "notes");
-    for (_, inner) in keys.iter_mut().filter(|(key, _)| depth == 0 || *key == "mock") {
-        drop_unset(inner, depth + 1);
+    for (key, inner) in keys.iter_mut().filter(|(key, _)| holds_sections || *key == "mock") {
+        drop_unset(inner, key == "scores");
     }
 }
 

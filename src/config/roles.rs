@@ -4,9 +4,9 @@ use clap::Args;
 use glob::Pattern;
 use serde::{Deserialize, Serialize};
 
-use super::{Connection, Generation, check_ranges, list};
+use super::{Generation, check_ranges, list};
 use crate::error::Diagnostic;
-use crate::model::Provider;
+use crate::model::{Provider, Settings};
 
 const DEFAULT_MAX_TURNS: u32 = 5;
 /// A budget needs a cap, and these models answer briefly.
@@ -17,10 +17,10 @@ const PROMPT_KEYS: [&str; 7] =
 /// The keys of `generation` that are about a model, for another model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Role(pub(super) Generation);
+pub struct Role(pub Generation);
 
 #[derive(Clone, Debug, Default, Args)]
-#[expect(clippy::struct_field_names, reason = "they are the names of flags")]
+
 pub struct JudgeFlags {
     /// The model that judges [default: that of the samples]
     #[arg(long, value_name = "MODEL", help_heading = "Judge")]
@@ -66,14 +66,22 @@ pub struct Tools {
 
 impl JudgeFlags {
     pub fn role(&self) -> Option<Role> {
-        let Self { judge_model: model, judge_provider: provider, judge_url: base_url } =
-            self.clone();
-        let is_given = model.is_some() || provider.is_some() || base_url.is_some();
-        is_given.then(|| Role(Generation { provider, model, base_url, ..Generation::default() }))
+        let Self { judge_model, judge_provider, judge_url } = self.clone();
+        Role::of_flags(judge_provider, judge_model, judge_url)
     }
 }
 
 impl Role {
+    /// `None` if none of them is given.
+    pub fn of_flags(
+        provider: Option<Provider>,
+        model: Option<String>,
+        base_url: Option<String>,
+    ) -> Option<Self> {
+        let is_given = model.is_some() || provider.is_some() || base_url.is_some();
+        is_given.then(|| Self(Generation { provider, model, base_url, ..Generation::default() }))
+    }
+
     pub fn layered(over: Option<Self>, base: Option<Self>) -> Option<Self> {
         match (over, base) {
             (Some(over), Some(base)) => Some(Self(over.0.over(base.0))),
@@ -81,22 +89,13 @@ impl Role {
         }
     }
 
-    /// Takes the provider and model from `generation`; the URL, API and key only with the same
+    /// Takes the provider and model from `parent`; the URL, API and key only with the same
     /// provider; the price only with the same model; and nothing else.
-    pub fn resolve(
-        &mut self,
-        name: &str,
-        generation: &Generation,
-    ) -> Result<Connection, Diagnostic> {
-        let keys = serde_json::to_value(&*self).unwrap_or_default();
-        if let Some(key) = PROMPT_KEYS.iter().find(|key| !keys[key].is_null()) {
-            return Err(Diagnostic::bad_input(format!(
-                "`{name}` takes no `{key}`: its prompts are built in"
-            )));
-        }
+    #[must_use]
+    pub(super) fn inheriting(&self, parent: &Generation) -> Self {
         let Generation {
             provider, model, base_url, api, api_key, api_key_env, price, trust, ..
-        } = generation.clone();
+        } = parent.clone();
         let provider = provider.or(Some(Provider::default()));
         let mut inherited = Generation {
             provider,
@@ -113,7 +112,17 @@ impl Role {
         if self.0.base_url.is_some() && self.0.base_url != inherited.base_url {
             (inherited.api, inherited.api_key, inherited.api_key_env) = (None, None, None);
         }
-        self.0 = std::mem::take(&mut self.0).over(inherited);
+        Self(self.0.clone().over(inherited))
+    }
+
+    /// Fills in the defaults and checks the result, leaving `self` fit to be recorded.
+    pub(super) fn resolve(&mut self, name: &str) -> Result<Settings, Diagnostic> {
+        let keys = serde_json::to_value(&*self).unwrap_or_default();
+        if let Some(key) = PROMPT_KEYS.iter().find(|key| !keys[key].is_null()) {
+            return Err(Diagnostic::bad_input(format!(
+                "`{name}` takes no `{key}`: its prompts are built in"
+            )));
+        }
         if self.0.provider != Some(Provider::Local) {
             self.0.max_tokens.get_or_insert(ROLE_MAX_TOKENS);
         }
@@ -121,7 +130,7 @@ impl Role {
             return Err(Diagnostic::bad_input(format!("no model is given for `{name}`"))
                 .hint(format!("set `{name}.model`; for the judge, `--judge-model` does too")));
         }
-        self.0.connection().map_err(|error| error.at(format_args!("`{name}`")))
+        self.0.settings().map_err(|error| error.at(format_args!("`{name}`")))
     }
 }
 

@@ -5,11 +5,16 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::{list, lossy};
+use super::{check_ranges, list, lossy};
 use crate::dataset::{self, Fields};
 use crate::error::Diagnostic;
+use crate::pool::Stop;
+use crate::sample::Stopping;
 use crate::select::Selector;
 use crate::terminal::{self, Level};
+
+/// `docs/benchmarks.md` shows what each value costs and loses.
+const DEFAULT_STRICTNESS: u32 = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `source:`")]
@@ -44,10 +49,29 @@ pub struct Dataset {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
 #[serde(deny_unknown_fields, default, expecting = "the key `by:`")]
 pub struct Selection {
-    /// Selectors to run: first, majority, verified [default: first,majority]
+    /// Selectors to run [default: first,majority]
+    ///
+    /// first, majority, verified, usc, auto, pairwise, synthesize, best:SCORE, weighted:SCORE or
+    /// hybrid:SCORE. The scores are `rubric`, `reward`, `yes_no`, `logprob`, `confidence`,
+    /// `public_tests`, `command`, and any that the experiment file defines.
     #[arg(long, value_name = "SELECTORS", value_delimiter = ',', help_heading = "Checking")]
     #[serde(deserialize_with = "list::comma_separated")]
     pub by: Option<Vec<Selector>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[serde(deny_unknown_fields, default, expecting = "keys such as `rule:`")]
+#[command(next_help_heading = "Early stopping")]
+pub struct EarlyStop {
+    /// Stop sampling a problem before it has N samples
+    #[arg(long = "stop-early", value_name = "RULE")]
+    pub rule: Option<Stop>,
+    /// For `agreement`: how many votes one answer must lead by [default: 3]
+    #[arg(long, value_name = "LEAD")]
+    pub strictness: Option<u32>,
+    /// For `verified`: how many samples must pass [default: 1]
+    #[arg(long, value_name = "COUNT")]
+    pub passes: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
@@ -90,6 +114,31 @@ impl Logging {
     pub fn apply(&self) -> Result<(), Diagnostic> {
         self.log_level.inspect(|&level| terminal::log_from(level));
         self.debug_log.as_deref().map_or(Ok(()), terminal::log_to).map_err(Diagnostic::bad_input)
+    }
+}
+
+impl EarlyStop {
+    pub fn is_off(&self) -> bool {
+        self.rule.is_none()
+    }
+
+    /// Fills in the default.
+    pub fn resolve(&mut self) -> Result<Option<Stopping>, Diagnostic> {
+        check_ranges([
+            ("strictness", self.strictness.map(Into::into), 1.0..=10_000.0),
+            ("passes", self.passes.map(Into::into), 1.0..=10_000.0),
+        ])?;
+        let (rule, goal) = match self.rule {
+            Some(rule @ Stop::Agreement) => {
+                (rule, self.strictness.get_or_insert(DEFAULT_STRICTNESS))
+            }
+            Some(rule @ Stop::Verified) => (rule, self.passes.get_or_insert(1)),
+            None if self.strictness.or(self.passes).is_none() => return Ok(None),
+            None => {
+                return Err(Diagnostic::bad_input("`strictness` and `passes` need `--stop-early`"));
+            }
+        };
+        Ok(Some(Stopping { rule, goal: *goal as usize }))
     }
 }
 

@@ -7,6 +7,7 @@ mod bfcl;
 mod files;
 mod format;
 mod layout;
+pub mod pairs;
 mod remote;
 pub mod text;
 
@@ -18,12 +19,12 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 pub use files::locate;
-pub use format::python_json;
+pub use format::{has_known_extension, python_json};
 pub use layout::{Fields, Purpose};
 
 use crate::error::Diagnostic;
-use crate::pool::{Problem, ProblemKey};
-use crate::store::{Clash, Staging};
+use crate::pool::{Entry, Problem, ProblemKey};
+use crate::store::{Clash, Identity, Staging};
 use crate::words::{count, literals};
 use format::Row;
 
@@ -86,10 +87,26 @@ pub fn read_rows(path: &Path, visit: &mut format::Visitor) -> Result<(), Diagnos
 
 /// The problem in a row that has a prompt.
 pub fn problem_of(fields: Map<String, Value>, split: Option<&str>) -> Result<Problem, Diagnostic> {
+    Ok(entry_of(fields, split, Purpose::Sample)?.0.problem)
+}
+
+/// A dataset of this one row, and the key of its problem.
+pub fn single(row: Value, purpose: Purpose) -> Result<(Staging, ProblemKey)> {
+    let (entry, identity) = entry_of(serde_json::from_value(row)?, None, purpose)?;
+    let (mut staging, key) = (Staging::new()?, entry.problem.key.clone());
+    staging.add(entry, identity, true)?;
+    Ok((staging, key))
+}
+
+pub fn entry_of(
+    fields: Map<String, Value>,
+    split: Option<&str>,
+    purpose: Purpose,
+) -> Result<(Entry, Identity), Diagnostic> {
     let (row, names, mut roles) =
         (Row { fields, untyped: false }, Fields::default(), layout::Roles::default());
-    let split = split.unwrap_or(ProblemKey::DEFAULT_SPLIT);
-    Ok(layout::Reader::new(row, &names, &mut roles).entry(split, Purpose::Sample)?.0.problem)
+    layout::Reader::new(row, &names, &mut roles)
+        .entry(split.unwrap_or(ProblemKey::DEFAULT_SPLIT), purpose)
 }
 
 struct Walk<'a> {

@@ -11,6 +11,7 @@ mod http;
 mod local;
 mod openai;
 mod price;
+mod readout;
 mod settings;
 
 use std::sync::Arc;
@@ -23,10 +24,11 @@ use serde_json::Value;
 pub use call::{Batch, Caller, Ledger, Lost, Purchases, Traffic};
 pub use http::endpoint::{Endpoint, Key};
 pub use price::{Price, Rates};
+pub use readout::{Readout, Route};
 pub use settings::{Api, Limits, Provider, Reasoning, Sampling, Settings};
 
 use crate::error::Diagnostic;
-use crate::pool::{Json, Message, Role, Tokens, Tool, ToolCall, Usd};
+use crate::pool::{Json, Message, Role, Spend, Tokens, Tool, ToolCall, Usd};
 
 /// One call. The sampling settings belong to the model's [`Settings`].
 #[derive(Clone, Debug)]
@@ -44,6 +46,15 @@ pub struct Options {
     pub tools: Vec<Tool>,
     /// The reply must be JSON of this shape.
     pub schema: Option<Value>,
+    /// Earlier turns had the tools, and this one may call none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_last_turn: bool,
+}
+
+impl Options {
+    fn callable(&self) -> &[Tool] {
+        if self.is_last_turn { &[] } else { &self.tools }
+    }
 }
 
 /// What a model answered. It is stored in the journal.
@@ -58,6 +69,12 @@ pub struct Reply {
     pub created_at: DateTime<Utc>,
 }
 
+impl Reply {
+    pub fn spend(&self) -> Spend {
+        Spend::of_call(self.output.bill.map(|bill| bill.tokens), self.latency_ms, self.cost)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Output {
@@ -70,6 +87,9 @@ pub struct Output {
     /// With calls: the turn in the API's own shape, which it must be sent back in.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub native: Value,
+    /// The number that the model's [`Readout`] asks for, if it gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measure: Option<f64>,
 }
 
 /// The field of a message that holds [`Output::native`].
@@ -157,7 +177,7 @@ trait Observer: Sync {
     fn began(&self);
 }
 
-pub struct Backend(Kind);
+struct Backend(Kind);
 
 enum Kind {
     Http(Box<http::Client>),
@@ -168,7 +188,7 @@ enum Kind {
 impl Backend {
     /// Prepares a client, or downloads and loads the embedded model.
     #[cfg_attr(not(feature = "local"), expect(clippy::unused_async))]
-    pub async fn connect(settings: &Settings) -> anyhow::Result<Self> {
+    async fn connect(settings: &Settings) -> anyhow::Result<Self> {
         Ok(Self(match &settings.endpoint {
             Some(endpoint) => Kind::Http(Box::new(http::Client::new(endpoint, settings)?)),
             #[cfg(feature = "local")]

@@ -8,7 +8,8 @@ use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{Bill, Endpoint, Options, Price};
+use super::{Bill, Endpoint, Options, Price, Readout};
+use crate::error::Diagnostic;
 use crate::pool::{Json, Message, Usd};
 
 #[derive(
@@ -45,6 +46,8 @@ pub struct Settings {
     pub sampling: Sampling,
     pub limits: Limits,
     pub price: Option<Price>,
+    /// Why no request can be sent yet. A dry run does not mind.
+    pub missing_key: Option<Diagnostic>,
 }
 
 impl Settings {
@@ -82,6 +85,7 @@ pub struct Sampling {
     pub max_tokens: Option<u32>,
     pub reasoning: Option<Reasoning>,
     pub extra_body: Map<String, Value>,
+    pub readout: Readout,
 }
 
 #[derive(Clone, Debug)]

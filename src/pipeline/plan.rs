@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Source;
-use crate::model::{Settings, likely_tokens};
+use crate::model::likely_tokens;
 use crate::pool::{Language, Message, Usd};
-use crate::sample::{Order, Prompter};
+use crate::sample::Sampler;
 use crate::store::Detail;
 use crate::verify::Verifier;
 
@@ -31,20 +31,15 @@ pub struct Plan {
 
 impl Plan {
     /// Renders every prompt, so a template that fails on any problem fails here.
-    pub fn of(
-        source: &Source,
-        (order, step): (&Order, u32),
-        prompter: &Prompter,
-        model: &Settings,
-        verifier: Verifier,
-    ) -> Result<Self> {
-        let mut plan = Self::default();
+    pub fn of(source: &Source, sampler: &Sampler, verifier: Verifier) -> Result<Self> {
+        let Sampler { order, prompter, caller, .. } = sampler;
+        let (mut plan, model) = (Self::default(), caller.settings());
         let add = |total: Option<Usd>, each: Option<Usd>, calls| {
             Some(total.unwrap_or_default() + each?.times(calls))
         };
         for job in source.jobs(Detail::Problems)? {
             let pool = job?.pool;
-            let (problem, calls) = (&pool.problem, order.slots(&pool, step).len() as u64);
+            let (problem, calls) = (&pool.problem, order.slots(&pool, source.step).len() as u64);
             if calls == 0 {
                 continue;
             }

@@ -10,7 +10,8 @@ use crate::store::{Detail, Results, Run, Staging};
 pub struct Source {
     kind: Kind,
     stored: Option<Results>,
-    step: u32,
+    /// Its place among the run's steps.
+    pub step: u32,
     /// How many problems the run has, with those that this step adds.
     pub problems: u64,
 }
@@ -18,7 +19,9 @@ pub struct Source {
 enum Kind {
     /// A dataset's problems, each with the pool that the run already has for it.
     Dataset(Staging),
-    /// Every pool of the run, to be checked afresh.
+    /// Every pool of the run.
+    Whole,
+    /// The same, to be checked afresh.
     Recheck,
     /// The pools of the run for which an order buys something.
     Ordered(Order),
@@ -59,10 +62,20 @@ impl Source {
         Ok(Self { kind: Kind::Dataset(staging), stored, step, problems })
     }
 
-    /// The pools of a run: those that `order` touches, or without one, all of them.
-    pub fn run(stored: Option<Results>, step: u32, order: Option<Order>) -> Self {
+    /// Every pool of a run.
+    pub fn run(stored: Option<Results>, step: u32) -> Self {
         let problems = stored.as_ref().map_or(0, |stored| stored.manifest.problems);
-        Self { kind: order.map_or(Kind::Recheck, Kind::Ordered), stored, step, problems }
+        Self { kind: Kind::Whole, stored, step, problems }
+    }
+
+    #[must_use]
+    pub fn unchecked(self) -> Self {
+        Self { kind: Kind::Recheck, ..self }
+    }
+
+    #[must_use]
+    pub fn touched_by(self, order: Order) -> Self {
+        Self { kind: Kind::Ordered(order), ..self }
     }
 
     /// How many pools a step that samples nothing will go through.
@@ -73,7 +86,7 @@ impl Source {
         }
     }
 
-    /// In order of `problem_idx`.
+    /// In order of `problem_idx`. No pass can follow one that reads everything.
     pub(super) fn jobs(
         &self,
         detail: Detail,
@@ -82,15 +95,19 @@ impl Source {
         let mut pools = pools.into_iter().flatten().peekable();
         let job = |stored: Pool| Job { pool: stored.clone(), stored: Some(stored) };
         Ok(match &self.kind {
-            Kind::Dataset(staging) => Box::new(staging.entries().map(move |entry| {
-                let (idx, entry) = entry?;
-                while pools.next_if(|pool| pool.as_ref().is_ok_and(|pool| pool.idx < idx)).is_some()
-                {
-                }
-                let stored =
-                    pools.next_if(|pool| pool.as_ref().map_or(true, |pool| pool.idx == idx));
-                Ok(self.join(idx, entry, stored.transpose()?))
-            })),
+            Kind::Dataset(staging) => {
+                Box::new(staging.entries(detail == Detail::Everything).map(move |entry| {
+                    let (idx, entry) = entry?;
+                    while pools
+                        .next_if(|pool| pool.as_ref().is_ok_and(|pool| pool.idx < idx))
+                        .is_some()
+                    {}
+                    let stored =
+                        pools.next_if(|pool| pool.as_ref().map_or(true, |pool| pool.idx == idx));
+                    Ok(self.join(idx, entry, stored.transpose()?))
+                }))
+            }
+            Kind::Whole => Box::new(pools.map(move |pool| pool.map(job))),
             Kind::Recheck => Box::new(pools.map(move |pool| {
                 let mut job = job(pool?);
                 job.pool.forget_checks();
@@ -114,7 +131,7 @@ impl Source {
         }
         pool.problem = problem;
         let known = imports(&pool).count();
-        let next = pool.candidates.last().map_or(0, |last| last.idx + 1);
+        let next = pool.next_idx();
         if imported.len() > known {
             let prompt = Json::of(&pool.problem.question.conversation());
             pool.candidates.reserve_exact(imported.len() - known);

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use strum::{EnumString, IntoStaticStr};
 
-use super::{Json, Tokens};
+use super::{Json, Message, Role, Spend, Tokens};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -104,6 +104,11 @@ pub struct Score {
     pub value: Option<f64>,
 }
 
+impl Score {
+    /// The one that comes with a sample, if the generator is asked for it.
+    pub const LOGPROB: &str = "logprob";
+}
+
 /// Why a candidate cannot be selected, whatever its verdict would be.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rejection {
@@ -182,6 +187,25 @@ impl Candidate {
         if has_changed {
             self.details = (!details.is_empty()).then(|| Json::of(&details));
         }
+    }
+
+    /// What it was asked, and its own turns with the results of its calls.
+    pub fn conversation(&self) -> (Vec<Message>, Vec<Message>) {
+        let parse = |messages: &Json| serde_json::from_str(messages.text()).ok();
+        let mut prompt: Vec<Message> = self.messages.as_ref().and_then(parse).unwrap_or_default();
+        let asked = prompt.iter().rposition(|turn| matches!(turn.role, Role::User | Role::System));
+        let turns = prompt.split_off(asked.map_or(0, |last| last + 1));
+        (prompt, turns)
+    }
+
+    /// What it took to sample. A synthesis is in its selector's account, and an import in none.
+    pub fn spend(&self) -> Option<Spend> {
+        let latency_ms = self.latency_ms.filter(|_| self.origin != Origin::Synthesis)?;
+        Some(Spend::of_call(self.tokens, latency_ms, self.cost_usd.map(Into::into)))
+    }
+
+    pub fn score(&self, name: &str) -> Option<&Score> {
+        self.scores.iter().find(|score| score.name == name)
     }
 
     pub fn verdict(&self) -> Option<Verdict> {

@@ -4,26 +4,29 @@
 //! problem with its candidates. The serialized form of these types is stored in journals, so a
 //! change to it must still read what earlier versions wrote.
 
+mod blind;
 mod candidate;
 mod code;
+mod facts;
 mod json;
 mod message;
 mod problem;
+mod rubric;
 mod tools;
 mod usage;
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
+pub use blind::{Brief, Draft};
 pub use candidate::{Candidate, Check, Origin, Refusal, Rejection, Score, Stage, Status, Verdict};
 pub use code::{Case, Language, Shape, Task, Tests};
+pub use facts::{Facts, Form, Outcome, Scoring, Selection, Stop};
 pub use json::Json;
 pub use message::{Message, Role};
 pub use problem::{Entry, Evidence, Imported, Problem, ProblemKey, Question, letter};
+pub use rubric::{Criterion, Rubric, Weight};
 pub use tools::{Tool, ToolCall, subschemas};
-pub use usage::{Tokens, Usage, Usd};
+pub use usage::{Spend, Tokens, Usage, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pool {
@@ -32,54 +35,6 @@ pub struct Pool {
     pub facts: Facts,
     /// In order of `idx`.
     pub candidates: Vec<Candidate>,
-}
-
-/// What is known about a pool as a whole: the `pool` column.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Facts {
-    /// How many samples were asked for. With fewer, the pool is incomplete.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub n: Option<u32>,
-    /// Absent when there is nothing to check against.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verifier: Option<String>,
-    /// What its prompt asked for. Adding a gold answer later must not change the prompt.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub form: Option<Form>,
-    pub selectors: BTreeMap<String, Selection>,
-    #[serde(flatten)]
-    pub unknown: Map<String, Value>,
-}
-
-/// The kind of answer that a prompt asks for. It tells whether there is a gold answer, and nothing
-/// about what that is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Form {
-    Choice,
-    Value,
-    Code,
-    Free,
-}
-
-/// What one selector made of the live candidates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Selection {
-    pub outcome: Outcome,
-    pub choice: Option<u32>,
-    pub cost_usd: Option<f64>,
-    /// The candidates that the selector saw.
-    pub candidates: Vec<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Chosen,
-    Abstained,
-    Error,
 }
 
 impl Pool {
@@ -105,12 +60,15 @@ impl Pool {
         self.candidates.iter().filter(|candidate| candidate.origin.is_original()).collect()
     }
 
-    /// The candidates that are not superseded. A replacement stands where its original stood.
+    /// The candidates that compete: those that are neither superseded nor made from the others by
+    /// synthesis. A replacement stands where its original stood.
     pub fn live(&self) -> Vec<&Candidate> {
         let mut live: Vec<_> = self
             .candidates
             .iter()
-            .filter(|c| !c.superseded && !c.is_failed_replacement())
+            .filter(|c| {
+                !c.superseded && !c.is_failed_replacement() && c.origin != Origin::Synthesis
+            })
             .collect();
         live.sort_by_cached_key(|candidate| self.ancestor(candidate));
         live
@@ -127,7 +85,13 @@ impl Pool {
 
     /// Whether fewer samples exist than were asked for.
     pub fn is_short(&self) -> bool {
-        self.facts.n.is_some_and(|n| self.originals().len() < n as usize)
+        let is_below = |n| self.originals().len() < n as usize;
+        self.facts.stopped.is_none() && self.facts.n.is_some_and(is_below)
+    }
+
+    /// The index of a new row. Those below N stay reserved for samples that are yet to be bought.
+    pub fn next_idx(&self) -> u32 {
+        self.candidates.last().map_or(0, |last| last.idx + 1).max(self.facts.n.unwrap_or(0))
     }
 
     /// About how much memory it takes. A conversation repeats the prompt and the reply.

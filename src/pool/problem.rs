@@ -66,6 +66,9 @@ pub struct Imported {
 }
 
 impl Problem {
+    /// In a test of a judge, the field with the index of the better candidate.
+    pub const PREFERRED: &str = "preferred_candidate";
+
     /// With the gold answer, these decide a verdict.
     pub const CHECKING_FIELDS: [&str; 7] =
         ["test", "entry_point", "test_list", "tests", "setup", "expected_calls", "should_refuse"];

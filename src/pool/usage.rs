@@ -1,5 +1,6 @@
 //! Tokens and money.
 
+use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
@@ -132,5 +133,48 @@ impl AddAssign for Usage {
         self.priced_calls = self.priced_calls.saturating_add(other.priced_calls);
         self.priced_usd = self.priced_usd + other.priced_usd;
         self.unconfirmed_usd = self.unconfirmed_usd + other.unconfirmed_usd;
+    }
+}
+
+/// What some calls took, with the time that they were waited for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spend {
+    pub calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub latency_ms: u64,
+    /// Null unless the cost of every call is known.
+    pub cost_usd: Option<Usd>,
+}
+
+impl Spend {
+    pub fn of_call(tokens: Option<Tokens>, latency_ms: u64, cost_usd: Option<Usd>) -> Self {
+        let Tokens { input, output, .. } = tokens.unwrap_or_default();
+        Self { calls: 1, input_tokens: input, output_tokens: output, latency_ms, cost_usd }
+    }
+
+    /// No calls cost nothing.
+    pub fn cost(&self) -> Option<Usd> {
+        if self.calls == 0 { Some(Usd::ZERO) } else { self.cost_usd }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        let cost = self.cost().zip(other.cost()).map(|(ours, theirs)| ours + theirs);
+        self.calls = self.calls.saturating_add(other.calls);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.latency_ms = self.latency_ms.saturating_add(other.latency_ms);
+        self.cost_usd = cost.filter(|_| self.calls > 0);
+    }
+}
+
+impl Sum for Spend {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
     }
 }

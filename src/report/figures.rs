@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::pool::{Candidate, Pool, Status};
-use crate::select::{Ballot, Selector};
+use super::pick::{self, Pick};
+use crate::pool::{Candidate, Pool, Status, Stop};
+use crate::select::Selector;
 use crate::stats;
 
 /// Accuracy by the number of samples.
@@ -22,11 +23,13 @@ pub struct Figures {
     /// The share of them with a passing candidate.
     pub coverage: Option<f64>,
     pub oracle: Curve,
-    pub selectors: BTreeMap<&'static str, Performance>,
+    pub selectors: BTreeMap<String, Performance>,
 }
 
 #[derive(Serialize)]
 pub struct Performance {
+    /// Fewer than the run's, if it has not seen every pool as it is.
+    pub measured: u64,
     pub accuracy: Option<f64>,
     /// Coverage less accuracy: the right answers that were there and were passed over.
     pub gap: Option<f64>,
@@ -50,6 +53,8 @@ pub struct Tally {
 
 #[derive(Default)]
 struct Sums {
+    measured: u64,
+    covered: u64,
     right: u64,
     abstained: u64,
     curve: Curve,
@@ -57,7 +62,8 @@ struct Sums {
 
 impl Tally {
     pub fn new(selectors: &BTreeSet<Selector>, last_k: Option<usize>) -> Self {
-        let selectors = selectors.iter().map(|&selector| (selector, Sums::default())).collect();
+        let selectors =
+            selectors.iter().map(|selector| (selector.clone(), Sums::default())).collect();
         Self { last_k, selectors, ..Self::default() }
     }
 
@@ -77,76 +83,67 @@ impl Tally {
         } else if pool.facts.verifier.is_none() {
             self.unchecked += 1;
         } else {
-            self.measure(pool.idx, rows);
+            self.measure(pool, rows);
         }
     }
 
-    fn measure(&mut self, seed: u64, rows: &[&Candidate]) {
-        let n = rows.len();
-        let ballots: Vec<_> = rows.iter().copied().map(Ballot::of).collect();
-        let passing = rows.iter().filter(|row| row.succeeds()).count();
+    fn measure(&mut self, pool: &Pool, rows: &[&Candidate]) {
+        let (n, passing) = (rows.len(), rows.iter().filter(|row| row.succeeds()).count());
         self.measured += 1;
         self.covered += u64::from(passing > 0);
         self.smallest = Some(self.smallest.map_or(n, |smallest| smallest.min(n)));
         let last = (*self.last_k.get_or_insert(n)).min(n);
-        let ks = || {
-            std::iter::successors(Some(1), |k| Some(k * 2))
-                .take_while(move |&k| k < last)
-                .chain([last])
-        };
-        for k in ks() {
+        let ks: Vec<_> = std::iter::successors(Some(1), |k| Some(k * 2))
+            .take_while(|&k| k < last)
+            .chain([last])
+            .collect();
+        for &k in &ks {
             *self.oracle.entry(k).or_default() += stats::oracle_at(n, passing, k);
         }
-        let is_unanimous = passing == n && ballots.iter().all(|ballot| ballot.group.is_some());
-        let mut drawn = Vec::new();
-        for (&selector, sums) in &mut self.selectors {
-            let choice = selector.choose(&ballots, |at| rows[at].succeeds());
-            sums.right += u64::from(choice.is_some_and(|at| rows[at].succeeds()));
-            sums.abstained += u64::from(choice.is_none());
-            let mut is_right_on = |subset: &[usize]| {
-                drawn.clear();
-                drawn.extend(subset.iter().map(|&at| ballots[at]));
-                let succeeds = |at: usize| rows[subset[at]].succeeds();
-                selector.choose(&drawn, succeeds).is_some_and(succeeds)
-            };
-            for k in ks() {
-                *sums.curve.entry(k).or_default() +=
-                    if passing == 0 || is_unanimous || selector == Selector::Verified {
-                        stats::oracle_at(n, passing, k)
-                    } else {
-                        stats::share_of_subsets(n, k, seed, &mut is_right_on)
-                    };
+        for (selector, sums) in &mut self.selectors {
+            let Some(pick) = Pick::of(selector, pool, rows) else { continue };
+            sums.measured += 1;
+            sums.covered += u64::from(passing > 0);
+            sums.right += u64::from(pick.succeeds());
+            sums.abstained += u64::from(pick.row().is_none());
+            let chances = selector.is_rule().then(|| pick::curve(selector, rows, &ks, pool.idx));
+            for (&k, chance) in ks.iter().zip(chances.unwrap_or_default()) {
+                *sums.curve.entry(k).or_default() += chance;
             }
         }
     }
 
     /// `unstarted` problems were asked for and have no row.
-    pub fn finish(self, unstarted: u64) -> Figures {
-        let measured = self.measured;
-        // Rounded, so that sums of floats do not show as 0.9299999999999999.
-        let tidy = |share: f64| (share * 1e9).round() / 1e9;
-        let share = |count: u64| (measured > 0).then(|| tidy(count as f64 / measured as f64));
-        let mean = |curve: Curve| {
-            curve.into_iter().map(|(k, sum)| (k, tidy(sum / measured as f64))).collect()
+    pub fn finish(self, unstarted: u64, stop: Option<Stop>) -> Figures {
+        // Early stopping leaves the easy problems with small pools, so no curve is fair.
+        let mean = |curve: Curve, measured| {
+            let sums = curve.into_iter().filter(|_| stop.is_none());
+            sums.filter_map(|(k, sum)| Some((k, stats::mean(sum, measured)?))).collect()
         };
-        let accuracy = |sums: Sums| Performance {
-            accuracy: share(sums.right),
-            gap: share(self.covered - sums.right),
-            interval: (measured > 0).then(|| stats::interval(sums.right, measured).map(tidy)),
-            abstained: sums.abstained,
-            curve: mean(sums.curve),
+        let performance = |(selector, sums): (Selector, Sums)| {
+            let Sums { measured, covered, right, abstained, curve } = sums;
+            let gap = covered.checked_sub(right).filter(|_| selector != Selector::Synthesize);
+            let performance = Performance {
+                measured,
+                accuracy: stats::share(right, measured),
+                gap: gap.and_then(|gap| stats::share(gap, measured)),
+                interval: stats::interval(right, measured),
+                abstained,
+                curve: mean(curve, measured),
+            };
+            (selector.to_string(), performance)
+        };
+        // A pool that ends with its first pass flatters whatever looks past candidate 0.
+        let is_fair = |(it, _): &(Selector, _)| {
+            stop != Some(Stop::Verified) || matches!(it, Selector::First | Selector::Verified)
         };
         Figures {
             incomplete: self.incomplete + unstarted,
             unchecked: self.unchecked,
-            measured,
-            coverage: share(self.covered),
-            oracle: mean(self.oracle),
-            selectors: self
-                .selectors
-                .into_iter()
-                .map(|(selector, sums)| (selector.name(), accuracy(sums)))
-                .collect(),
+            measured: self.measured,
+            coverage: stats::share(self.covered, self.measured),
+            oracle: mean(self.oracle, self.measured),
+            selectors: self.selectors.into_iter().filter(is_fair).map(performance).collect(),
         }
     }
 }

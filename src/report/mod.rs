@@ -1,18 +1,31 @@
 //! What a run shows, as one value. Serializing it gives `--json`, and `table` gives the text.
 
+mod answer;
+mod choices;
 mod figures;
+mod graded;
+mod judge_test;
+mod pick;
+mod savings;
 mod table;
+mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::pool::{Candidate, Pool, Refusal, Status, Usage, Verdict};
+pub use answer::Answer;
+pub use graded::Graded;
+pub use judge_test::JudgeTest;
+
+use crate::pool::{Candidate, Origin, Pool, Refusal, Status, Usage, Verdict};
 use crate::select::Selector;
 use crate::store::{Detail, Results, State, journal_path};
 use crate::verify;
+use choices::Choices;
 use figures::{Figures, Tally};
+use savings::Savings;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -29,6 +42,10 @@ pub struct Report {
     /// Over the live rows, if any row was made later.
     #[serde(skip_serializing_if = "Option::is_none")]
     repaired: Option<Figures>,
+    #[serde(flatten)]
+    choices: Choices,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    early_stop: Option<Savings>,
     usage: Spending,
 }
 
@@ -88,7 +105,9 @@ impl Report {
             named.filter_map(|name| name.as_str()?.parse().ok()).collect();
         let mut pass = Pass::over(results, &selectors, [None; 2])?;
         // Curves end at the smallest pool, which is nearly always the first.
-        if pass.original.needs_recount() || pass.live.needs_recount() {
+        if (pass.original.needs_recount() || pass.live.needs_recount())
+            && pass.savings.rule.is_none()
+        {
             pass =
                 Pass::over(results, &selectors, [pass.original.smallest(), pass.live.smallest()])?;
         }
@@ -107,8 +126,12 @@ impl Report {
             state,
             problems,
             counts: pass.counts,
-            original: pass.original.finish(problems - pass.pools),
-            repaired: pass.has_later_rows.then(|| pass.live.finish(problems - pass.pools)),
+            original: pass.original.finish(problems - pass.pools, pass.savings.rule),
+            repaired: pass
+                .has_later_rows
+                .then(|| pass.live.finish(problems - pass.pools, pass.savings.rule)),
+            choices: pass.choices,
+            early_stop: pass.savings.finish(),
             usage: usage.into(),
         })
     }
@@ -134,6 +157,8 @@ struct Pass {
     original: Tally,
     live: Tally,
     has_later_rows: bool,
+    choices: Choices,
+    savings: savings::Tally,
 }
 
 impl Pass {
@@ -143,15 +168,27 @@ impl Pass {
         smallest: [Option<usize>; 2],
     ) -> Result<Self> {
         let [original, live] = smallest.map(|smallest| Tally::new(selectors, smallest));
-        let mut pass =
-            Self { pools: 0, counts: Counts::default(), original, live, has_later_rows: false };
+        let mut pass = Self {
+            pools: 0,
+            counts: Counts::default(),
+            original,
+            live,
+            has_later_rows: false,
+            choices: Choices::default(),
+            savings: savings::Tally::default(),
+        };
         let may_be_repaired = results.manifest.steps.len() > 1;
         for pool in results.pools(Detail::Outcomes)? {
             let pool: Pool = pool?;
             pass.pools += 1;
             pool.candidates.iter().for_each(|candidate| pass.counts.add(candidate));
             let originals = pool.originals();
-            pass.has_later_rows |= may_be_repaired && originals.len() < pool.candidates.len();
+            pass.has_later_rows |= pool
+                .candidates
+                .iter()
+                .any(|row| matches!(row.origin, Origin::Regen | Origin::Completion));
+            pass.choices.add(&pool, selectors);
+            pass.savings.add(&pool);
             pass.original.add(&pool, &originals);
             if may_be_repaired {
                 pass.live.add(&pool, &pool.live());

@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::choices::{Choices, Choosing};
 use super::figures::{Curve, Figures};
+use super::savings::Savings;
+use super::text::{Table, interval, percent};
 use super::{Counts, Refusals, Report, Spending, Statuses, Verdicts};
 use crate::select::Selector;
 use crate::store::State;
@@ -32,7 +35,10 @@ impl Display for Report {
                 "\nRepaired: the live rows, some of them drawn after a look at the verdicts.\n\n{repaired}"
             )?;
         }
-        write!(f, "\n{}", self.counts)?;
+        write!(f, "\n{}{}", self.counts, self.choices)?;
+        if let Some(savings) = &self.early_stop {
+            write!(f, "\n{savings}")?;
+        }
         if self.usage.calls > 0 || self.usage.unconfirmed_usd > 0.0 {
             write!(f, "\n{}", self.usage)?;
         }
@@ -44,37 +50,47 @@ impl Display for Figures {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.measured > 0 {
             let line = |name: &str, curve: &Curve| {
-                [name.into()].into_iter().chain(curve.values().copied().map(percent)).collect()
+                [name.into()]
+                    .into_iter()
+                    .chain(curve.values().copied().map(percent))
+                    .collect::<Vec<_>>()
             };
-            let mut curves = vec![
-                ["k".into()].into_iter().chain(self.oracle.keys().map(usize::to_string)).collect(),
-            ];
+            let mut curves = Table::new(
+                ["k".into()].into_iter().chain(self.oracle.keys().map(usize::to_string)),
+            );
             curves.push(line("oracle@k", &self.oracle));
-            let majority = self.selectors.get(Selector::Majority.name());
-            curves.extend(majority.map(|majority| line("majority@k", &majority.curve)));
-            columns(f, &curves)?;
-            writeln!(f)?;
-
-            let mut selectors = vec![
-                ["selector", "accuracy", "95% interval", "gap", "abstained"]
-                    .map(String::from)
-                    .to_vec(),
-            ];
-            for (name, selector) in &self.selectors {
-                let [accuracy, gap] = [selector.accuracy, selector.gap]
-                    .map(|share| percent(share.unwrap_or_default()));
-                let interval = selector.interval.unwrap_or_default().map(percent).join(" to ");
-                selectors.push(vec![
-                    (*name).into(),
-                    accuracy,
-                    interval,
-                    gap,
-                    grouped(selector.abstained),
+            let is_telling = |name: &String| {
+                ![Selector::First, Selector::Verified].iter().any(|it| it.to_string() == *name)
+            };
+            for (name, it) in
+                self.selectors.iter().filter(|(name, it)| is_telling(name) && !it.curve.is_empty())
+            {
+                curves.push(line(&format!("{name}@k"), &it.curve));
+            }
+            if self.oracle.is_empty() {
+                writeln!(f, "coverage  {}\n", percent(self.coverage))?;
+            } else {
+                writeln!(f, "{curves}")?;
+            }
+            let mut selectors =
+                Table::new(["selector", "accuracy", "95% interval", "gap", "abstained"]);
+            for (name, it) in self.selectors.iter().filter(|(_, it)| it.measured > 0) {
+                selectors.push([
+                    name.clone(),
+                    percent(it.accuracy),
+                    interval(it.interval),
+                    percent(it.gap),
+                    grouped(it.abstained),
                 ]);
             }
-            columns(f, &selectors)?;
-            if self.selectors.contains_key(Selector::Verified.name()) {
+            write!(f, "{selectors}")?;
+            if self.selectors.contains_key(&Selector::Verified.to_string()) {
                 writeln!(f, "`verified` reads the verdicts, so its gap is zero by construction.")?;
+            }
+            for (name, it) in
+                self.selectors.iter().filter(|(_, it)| (1..self.measured).contains(&it.measured))
+            {
+                writeln!(f, "`{name}` is measured on only {}.", count(it.measured, "problem"))?;
             }
         } else {
             writeln!(f, "There is no accuracy to report.")?;
@@ -152,19 +168,55 @@ impl Display for Spending {
     }
 }
 
-fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
+/// Only what went wrong.
+impl Display for Choices {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (name, it) in self.scores.iter().filter(|(_, it)| it.failed > 0) {
+            write!(
+                f,
+                "\nscore     `{name}` failed on {} of {}",
+                grouped(it.failed),
+                count(it.failed + it.scored, "candidate")
+            )?;
+        }
+        for (name, &Choosing { abstained, errors, pending, flips, unusable, cycles, .. }) in
+            &self.choices
+        {
+            let calls =
+                name.parse().is_ok_and(|it: Selector| !it.is_rule() || it.score().is_some());
+            let counts = [
+                (abstained, "abstention"),
+                (errors, "error"),
+                (flips, "flip"),
+                (unusable, "unusable comparison"),
+                (cycles, "cycle"),
+            ];
+            let mut parts: Vec<_> = counts
+                .into_iter()
+                .filter(|&(number, _)| number > 0)
+                .map(|(number, noun)| count(number, noun))
+                .collect();
+            parts.extend((pending > 0).then(|| {
+                format!("{} still to see (`select --by {name}`)", count(pending, "problem"))
+            }));
+            if calls && !parts.is_empty() {
+                write!(f, "\nselector  `{name}`: {}", parts.join(", "))?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// The first column is aligned to the left, and the others to the right.
-fn columns(f: &mut Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    for row in rows {
-        write!(f, "{:<10}", row[0])?;
-        for (column, cell) in row.iter().enumerate().skip(1) {
-            write!(f, "  {cell:>0$}", width(column))?;
-        }
-        writeln!(f)?;
+impl Display for Savings {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let money =
+            self.saved_usd.map(|usd| format!(" and about {}", dollars(usd))).unwrap_or_default();
+        write!(
+            f,
+            "stopping  by {}, after {:.1} samples a problem; it saved {}{money}",
+            self.rule,
+            self.mean_samples,
+            count(self.saved_samples, "sample")
+        )
     }
-    Ok(())
 }

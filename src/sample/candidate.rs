@@ -3,8 +3,8 @@
 use super::dialogue::Dialogue;
 use super::quality;
 use crate::answer::{Parts, split_thinking};
-use crate::model::{Finish, NATIVE, Output};
-use crate::pool::{Candidate, Imported, Json, Origin, Refusal, Status};
+use crate::model::{Finish, NATIVE, Output, Reply};
+use crate::pool::{Candidate, Imported, Json, Origin, Refusal, Score, Status};
 
 /// A sample is cut at these many characters, and is then `truncated`.
 const LONGEST_RESPONSE: usize = 500_000;
@@ -48,8 +48,11 @@ pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidat
         let thoughts: Vec<_> = thoughts.filter(|thought| !thought.is_empty()).collect();
         candidate.reasoning = Some(thoughts.join("\n\n")).filter(|text| !text.is_empty());
     }
+    let logprob =
+        last.output.measure.map(|mean| Score { name: Score::LOGPROB.into(), value: Some(mean) });
     Candidate {
         messages,
+        scores: logprob.into_iter().collect(),
         error: refused,
         tokens: replies()
             .map(|reply| reply.output.bill.map(|bill| bill.tokens))
@@ -65,6 +68,14 @@ pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidat
         request: Some(last.request),
         ..candidate
     }
+}
+
+/// The answer that a model made from other candidates. It stands as a reply to their prompt.
+pub fn synthesis(blank: Candidate, prompt: &Json, mut reply: Reply, answer: String) -> Candidate {
+    reply.output = Output { text: answer, bill: reply.output.bill, ..Output::default() };
+    let dialogue = Dialogue { earlier: Vec::new(), turns: Vec::new(), last: reply, refused: None };
+    let candidate = answered(blank, prompt, dialogue);
+    Candidate { details: Some(quality::details(&candidate)), ..candidate }
 }
 
 pub fn failed(blank: Candidate, prompt: &Json, cause: String) -> Candidate {

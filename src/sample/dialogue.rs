@@ -26,7 +26,7 @@ impl Sampler {
         purchases: &Purchases,
     ) -> Result<Dialogue, Lost> {
         let mocks =
-            Mocks { tools: &options.tools, model: self.mock.as_ref(), purchases, candidate };
+            Mocks { tools: &options.tools, model: self.mock.as_deref(), purchases, candidate };
         let (mut dialogue, mut numbers) =
             (Dialogue { earlier: Vec::new(), turns: Vec::new(), last: first, refused: None }, 0..);
         for turn in 1..self.prompter.max_turns {

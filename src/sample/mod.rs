@@ -7,6 +7,7 @@ mod order;
 mod persona;
 mod prompt;
 mod quality;
+mod stopping;
 mod structured;
 
 use std::collections::BTreeMap;
@@ -14,10 +15,11 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 
-pub use candidate::import;
+pub use candidate::{import, synthesis};
 pub use order::{Order, Replace};
 pub use persona::{BUILT_IN_PERSONAS, built_in_persona};
 pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter, is_default_template};
+pub use stopping::Stopping;
 pub use structured::Structure;
 
 use crate::answer::refusal;
@@ -27,35 +29,41 @@ use crate::pool::{Candidate, Form, Json, Pool, Problem, Status};
 use dialogue::Dialogue;
 use order::Slot;
 
-const STAGE: &str = "sample";
+pub const STAGE: &str = "sample";
 
 pub struct Sampler {
-    pub caller: Caller,
+    pub caller: Arc<Caller>,
     /// The model that stands in for unknown tools.
-    pub mock: Option<Caller>,
+    pub mock: Option<Arc<Caller>>,
     pub prompter: Prompter,
     pub order: Order,
 }
 
 impl Sampler {
-    /// Buys what the pool lacks. A call that the step never sent leaves no row.
+    /// Buys what the pool lacks, or with early stopping, the next wave of it. A call that the step
+    /// never sent leaves no row. Returns whether another wave may follow.
     pub async fn fill(
         &self,
         pool: &mut Pool,
         step: u32,
         purchases: &Purchases,
-    ) -> Result<(), Diagnostic> {
-        let mut slots = self.order.slots(pool, step);
-        if let Order::Fill { n } = self.order {
+    ) -> Result<bool, Diagnostic> {
+        let mut slots = self.order.wave(pool, step);
+        if let Order::Fill { n, stopping } = self.order {
             // Where N is raised, a pool stays as complete as it was until it gets more.
             pool.facts.n = pool.facts.n.filter(|_| !slots.is_empty()).min(Some(n)).or(Some(n));
-            // Replies that were paid for under a larger N.
+            // Replies that were paid for in a later wave, or under a larger N.
             for idx in purchases.waiting(STAGE) {
                 if pool.get(idx).is_none() && slots.iter().all(|slot| slot.idx != idx) {
                     slots.push(Slot::sample(idx));
                 }
             }
+            if slots.is_empty() {
+                let is_early = pool.originals().len() < n as usize;
+                pool.facts.stopped = stopping.map(|it| it.rule).filter(|_| is_early);
+            }
         }
+        let bought: Vec<_> = slots.iter().map(|slot| slot.idx).collect();
         let mut by_strategy: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for Slot { idx, origin, replaces } in slots {
             let settings = self.caller.settings();
@@ -75,11 +83,12 @@ impl Sampler {
         for candidate in try_join_all(draws).await?.into_iter().flatten() {
             pool.put(candidate);
             pool.facts.form = Some(form);
-            if let Order::Fill { n } = self.order {
-                pool.facts.n = Some(n);
+            if let Order::Fill { n, .. } = self.order {
+                (pool.facts.n, pool.facts.stopped) = (Some(n), None);
             }
         }
-        Ok(())
+        let has_come = |&idx: &u32| pool.get(idx).is_some_and(|row| row.status != Status::Error);
+        Ok(self.order.stops_early() && !bought.is_empty() && bought.iter().all(has_come))
     }
 
     /// Fills in candidates that share a strategy, and so a prompt.
@@ -105,8 +114,10 @@ impl Sampler {
         let firsts = self.caller.call(batch, purchases).await;
         let (prompt, request) = (&prompt, (&*messages, &options));
         let finish = |(blank, first): (Candidate, Result<_, _>)| async move {
-            let lost = match async { self.converse(request, (blank.idx, first?), purchases).await }
-                .await
+            let lost: Lost = match async {
+                self.converse(request, (blank.idx, first?), purchases).await
+            }
+            .await
             {
                 Ok(dialogue) => {
                     return Some(self.row(
@@ -120,9 +131,8 @@ impl Sampler {
                 Err(lost) => lost,
             };
             // The next try goes on from the turns that are paid for.
-            purchases.keep_waiting(&[STAGE, mock::STAGE], blank.idx);
-            let (Lost::Failed(cause) | Lost::Rejected(cause)) = lost else { return None };
-            Some(candidate::failed(blank, prompt, cause))
+            purchases.keep_waiting(&[STAGE, mock::STAGE], Some(blank.idx));
+            Some(candidate::failed(blank, prompt, lost.cause()?.into()))
         };
         Ok(join_all(blanks.into_iter().zip(firsts).map(finish))
             .await

@@ -7,13 +7,15 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::Stopping;
 use crate::pool::{Candidate, Origin, Pool, Status, Verdict};
 
 #[derive(Clone, Debug)]
 pub enum Order {
-    /// Until the pool has this many samples.
+    /// Until the pool has this many samples, or may stop.
     Fill {
         n: u32,
+        stopping: Option<Stopping>,
     },
     Replace(Replace),
 }
@@ -48,30 +50,61 @@ impl Slot {
 }
 
 impl Order {
+    /// All that it may yet buy.
     pub fn slots(&self, pool: &Pool, step: u32) -> Vec<Slot> {
-        match self {
-            Self::Fill { n } => {
-                let is_sample =
-                    |&idx: &u32| pool.get(idx).is_none_or(|row| row.origin == Origin::Sample);
-                let is_lacking =
-                    |&idx: &u32| pool.get(idx).is_none_or(|row| row.status == Status::Error);
-                (0..u32::MAX)
-                    .filter(is_sample)
-                    .take(*n as usize)
-                    .filter(is_lacking)
-                    .map(Slot::sample)
-                    .collect()
+        match *self {
+            Self::Fill { n, stopping: Some(_) } if !self.wave(pool, step).is_empty() => {
+                lacking(pool, n as usize)
             }
-            Self::Replace(replace) => replace.slots(pool, step),
+            _ => self.wave(pool, step),
         }
     }
+
+    /// What it buys next.
+    pub fn wave(&self, pool: &Pool, step: u32) -> Vec<Slot> {
+        match *self {
+            Self::Fill { n, stopping: None } => lacking(pool, n as usize),
+            Self::Fill { n, stopping: Some(stopping) } => {
+                let rows: Vec<_> = places(pool).take(n as usize).map(|idx| pool.get(idx)).collect();
+                let whole: Vec<_> = rows
+                    .iter()
+                    .map_while(|row| row.filter(|row| row.status != Status::Error))
+                    .collect();
+                let next = whole.len() + stopping.still_needs(&whole, rows.len() - whole.len());
+                // An earlier wave may have left holes.
+                lacking(
+                    pool,
+                    next.max(rows.iter().rposition(Option::is_some).map_or(0, |last| last + 1)),
+                )
+            }
+            Self::Replace(ref replace) => replace.slots(pool, step),
+        }
+    }
+
+    pub fn stops_early(&self) -> bool {
+        matches!(self, Self::Fill { stopping: Some(_), .. })
+    }
+}
+
+/// The indices that samples have or may get.
+fn places(pool: &Pool) -> impl Iterator<Item = u32> {
+    (0..u32::MAX).filter(|&idx| pool.get(idx).is_none_or(|row| row.origin == Origin::Sample))
+}
+
+/// Those of the first `n` samples that are missing or failed.
+fn lacking(pool: &Pool, n: usize) -> Vec<Slot> {
+    let is_lacking = |&idx: &u32| pool.get(idx).is_none_or(|row| row.status == Status::Error);
+    places(pool).take(n).filter(is_lacking).map(Slot::sample).collect()
 }
 
 impl Replace {
     fn slots(&self, pool: &Pool, step: u32) -> Vec<Slot> {
         // A resumed step must judge the pool as it was when the step began.
-        let (made, earlier): (Vec<_>, Vec<_>) =
-            pool.candidates.iter().partition(|row| row.step == step);
+        let (made, earlier): (Vec<_>, Vec<_>) = pool
+            .candidates
+            .iter()
+            .filter(|row| row.origin != Origin::Synthesis)
+            .partition(|row| row.step == step);
         let was_live = |row: &&Candidate| {
             !row.superseded || made.iter().any(|new| new.replaces == Some(row.idx))
         };
@@ -93,9 +126,7 @@ impl Replace {
             }
             _ => targets.len(),
         };
-        // The indices below N stay reserved for the samples that `generate` has yet to buy.
-        let mut free =
-            pool.candidates.last().map_or(0, |last| last.idx + 1).max(pool.facts.n.unwrap_or(0))..;
+        let mut free = pool.next_idx()..;
         let slot = |position: usize| match targets.get(position) {
             Some(target) if target.status == Status::Error => Slot::refill(target),
             target => Slot {

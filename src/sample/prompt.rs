@@ -103,6 +103,7 @@ impl Prompter {
         let options = Options {
             tools: problem.tools(),
             schema: self.structure.as_ref().map(|it| it.schema.clone()),
+            is_last_turn: false,
         };
         Ok((self.conversation(&problem.question, form, task.as_ref(), strategy)?, options))
     }

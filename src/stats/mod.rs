@@ -10,6 +10,18 @@ pub fn oracle_at(n: usize, passing: usize, k: usize) -> f64 {
     1.0 - misses.product::<f64>()
 }
 
+/// The chance that the best of `k` candidates passes, over every subset. `passes` has each one's
+/// chance, from the lowest ranked to the highest.
+pub fn best_at(passes: &[f64], k: usize) -> f64 {
+    // That of being the best of a subset, which for the highest is that of being in it.
+    let (mut total, mut chance) = (0.0, k as f64 / passes.len() as f64);
+    for (below, pass) in passes.iter().enumerate().skip(k - 1).rev() {
+        total += chance * pass;
+        chance *= (below + 1 - k) as f64 / below.max(1) as f64;
+    }
+    total
+}
+
 /// The share of the `k`-subsets of `0..n`, each in ascending order, for which `holds` is true.
 /// It is exact when they are few, and otherwise an estimate that `seed` fixes.
 pub fn share_of_subsets(
@@ -47,12 +59,27 @@ pub fn share_of_subsets(
 
 /// The 95% Wilson interval of a proportion. Unlike a bootstrap, it keeps its width when every
 /// problem passes or fails.
-pub fn interval(successes: u64, trials: u64) -> [f64; 2] {
+pub fn interval(successes: u64, trials: u64) -> Option<[f64; 2]> {
     const Z: f64 = 1.959_963_984_540_054;
     let (successes, trials) = (successes as f64, trials as f64);
     let centre = successes + Z * Z / 2.0;
     let spread = Z * (successes * (trials - successes) / trials + Z * Z / 4.0).sqrt();
-    [centre - spread, centre + spread].map(|end| (end / (trials + Z * Z)).clamp(0.0, 1.0))
+    let ends = [centre - spread, centre + spread]
+        .map(|end| tidy((end / (trials + Z * Z)).clamp(0.0, 1.0)));
+    (trials > 0.0).then_some(ends)
+}
+
+pub fn share(part: u64, whole: u64) -> Option<f64> {
+    mean(part as f64, whole)
+}
+
+pub fn mean(total: f64, count: u64) -> Option<f64> {
+    (count > 0).then(|| tidy(total / count as f64))
+}
+
+/// Rounded, so that sums of floats do not show as 0.9299999999999999.
+pub fn tidy(figure: f64) -> f64 {
+    (figure * 1e9).round() / 1e9
 }
 
 #[cfg(test)]
@@ -70,6 +97,19 @@ mod tests {
     }
 
     #[test]
+    fn the_formula_for_a_score_matches_counting_every_subset() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for n in (1..=9).cycle().take(90) {
+            let passes: Vec<_> = (0..n).map(|_| random.bool()).collect();
+            let chances: Vec<_> = passes.iter().map(|&pass| f64::from(pass)).collect();
+            for k in 1..=n {
+                let counted = share_of_subsets(n, k, 0, |subset| passes[subset[k - 1]]);
+                assert!((best_at(&chances, k) - counted).abs() < 1e-12, "{passes:?} {k}");
+            }
+        }
+    }
+
+    #[test]
     fn random_subsets_are_unbiased() {
         let estimate =
             |seed| share_of_subsets(40, 8, seed, |subset| subset.len() == 8 && subset[7] >= 37);
@@ -78,7 +118,7 @@ mod tests {
 
     #[test]
     fn the_interval_matches_a_published_value() {
-        let [low, high] = interval(93, 100);
+        let [low, high] = interval(93, 100).unwrap();
         assert!((low - 0.8625).abs() < 1e-4 && (high - 0.9657).abs() < 1e-4);
     }
 }

@@ -48,6 +48,8 @@ pub enum Command {
     Generate,
     Verify,
     Regen,
+    Judge,
+    Select,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

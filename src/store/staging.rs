@@ -196,8 +196,9 @@ impl Staging {
         (1..=self.problems).map(|seq| Ok(self.problem(seq.cast_signed())?))
     }
 
-    /// The placed problems, in order of their index. Imports can be gone through only once.
-    pub fn entries(&self) -> impl Iterator<Item = Result<(u64, Entry)>> {
+    /// The placed problems, in order of their index. On the last pass, those that are held in memory
+    /// are given away and not copied.
+    pub fn entries(&self, is_last_pass: bool) -> impl Iterator<Item = Result<(u64, Entry)>> {
         let mut after = -1_i64;
         let mut next = move || {
             let sql = "SELECT idx, seq FROM places WHERE idx > ? ORDER BY idx LIMIT 1";
@@ -206,7 +207,11 @@ impl Staging {
                 query.query_row([after], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
             let Some((idx, seq)) = place else { return Ok(None) };
             after = idx;
-            let held = self.held.borrow_mut().remove(&seq);
+            let held = if is_last_pass {
+                self.held.borrow_mut().remove(&seq)
+            } else {
+                self.held.borrow().get(&seq).cloned()
+            };
             Ok(Some((after.cast_unsigned(), self.entry(seq, held)?)))
         };
         std::iter::from_fn(move || next().transpose())

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::{Folder, RESULTS, Running, eventually, inner, project, required};
-use crate::server::{Call, FORMATS, Reply, Server};
+use crate::server::{Call, FORMATS, Format, Reply, Server};
 
 /// With its URL.
 pub fn llama_server(folder: &Folder, flags_too: &[&str]) -> (Running, String) {
@@ -123,4 +123,59 @@ fn a_tool_loop_completes_on_llama_server_in_every_format() {
         assert_eq!(inner(&messages[2]["content"])["location"], *city);
         assert_eq!(row["verdict"], if city == "Paris" { "pass" } else { "fail" });
     }
+}
+
+#[test]
+#[ignore = "needs llama-server, a GGUF model and bubblewrap"]
+fn every_scorer_and_selector_scores_or_abstains_on_llama_server() {
+    let folder = Folder::with_problems(1);
+    std::fs::copy(project("tests/support/chatml_tools.jinja"), folder.path("tools.jinja")).unwrap();
+    let (_server, url) =
+        llama_server(&folder, &["-c", "8192", "--chat-template-file", "tools.jinja"]);
+    folder.write(
+        "exp.yaml",
+        "judge: {max_tokens: 24}\nscores: {given: {kind: rubric, rubrics_from: rubric.txt}}",
+    );
+    folder.write("rubric.txt", "It is right. [Hard Rule]");
+    let selectors = [
+        "best:logprob",
+        "weighted:yes_no",
+        "best:rubric",
+        "best:given",
+        "hybrid:yes_no",
+        "usc",
+        "pairwise",
+        "synthesize",
+    ];
+    let flags = format!(
+        "--model smollm2 --config exp.yaml -n 2 -t 1 --max-tokens 300 --template {{{{prompt}}}} --sandbox bubblewrap --by {}",
+        selectors.join(",")
+    );
+    folder.generate_as(Format::Chat, &url, &flags).env("PATH", "/usr/bin").succeeds();
+    let (facts, report) = (folder.facts(), folder.report());
+    for name in ["logprob", "yes_no"] {
+        assert!(
+            folder.scores(name).as_array().unwrap().iter().all(serde_json::Value::is_f64),
+            "{:?}",
+            folder.rows()
+        );
+    }
+    // No rubric or judgment fits in so few tokens.
+    assert_eq!(
+        [folder.scores("rubric"), folder.scores("given")],
+        [json!([null, null]), json!([null, null])]
+    );
+    for name in selectors {
+        let outcome = facts["selectors"][name]["outcome"].as_str().unwrap();
+        assert!(outcome != "error" && report["choices"][name][outcome] == 1, "{name}: {facts}");
+    }
+}
+
+#[cfg(feature = "local")]
+#[test]
+#[ignore = "needs the Hugging Face Hub"]
+fn the_embedded_model_answers_a_question() {
+    let folder = Folder::new();
+    let ask = folder.bestofn("local ask --max-tokens 64").arg("What is the capital of France?");
+    ask.with_machine_environment().succeeds().prints("Paris").says("from 4 samples");
 }

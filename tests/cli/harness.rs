@@ -128,6 +128,40 @@ impl Folder {
         self.bestofn(&format!("{command} --dataset problems.jsonl --base-url {url} {words}"))
     }
 
+    /// Imports one pool whose gold answer is 7.
+    pub fn with_pool(candidates: &[&str]) -> Self {
+        let folder = Self::new();
+        folder.jsonl(
+            "pools.jsonl",
+            [json!({"prompt": "What is 3 + 4?", "answer": 7, "candidates": candidates})],
+        );
+        folder.bestofn("verify pools.jsonl -o results.parquet").succeeds();
+        folder
+    }
+
+    /// A command with this server as its judge.
+    pub fn judged(&self, server: &Server, words: &str) -> Invocation {
+        self.bestofn(&format!("{words} --judge-model open-judge --judge-url {}", server.url))
+    }
+
+    /// The first pool's `pool` column.
+    pub fn facts(&self) -> Value {
+        inner(&self.rows()[0]["pool"])
+    }
+
+    /// Each row's value for one score.
+    pub fn scores(&self, name: &str) -> Value {
+        let value = |row: &Value| {
+            row["scores"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|it| it["name"] == name)
+                .map_or(json!("none"), |it| it["value"].clone())
+        };
+        self.rows().iter().map(value).collect()
+    }
+
     pub fn batches(&self, name: &str) -> Vec<RecordBatch> {
         let reader =
             ParquetRecordBatchReaderBuilder::try_new(File::open(self.path(name)).unwrap()).unwrap();
@@ -163,8 +197,7 @@ impl Folder {
     }
 
     pub fn report(&self) -> Value {
-        serde_json::from_str(&self.bestofn("inspect results.parquet --json").succeeds().stdout)
-            .unwrap()
+        self.bestofn("inspect results.parquet --json").succeeds().json()
     }
 }
 
@@ -186,6 +219,11 @@ impl Invocation {
 
     pub fn env(mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
         self.0.env(name, value);
+        self
+    }
+
+    pub fn stdin(mut self, file: &Path) -> Self {
+        self.0.stdin(File::open(file).unwrap());
         self
     }
 
@@ -266,6 +304,10 @@ impl Drop for Running {
 }
 
 impl Ended {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
         assert!(self.stderr.contains(text), "`{text}` is not in:\n{}", self.stderr);

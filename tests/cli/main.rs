@@ -2,10 +2,12 @@
 
 #![cfg(unix)]
 
+mod ask;
 mod budget;
 mod code;
 mod compat;
 mod datasets;
+mod early_stop;
 mod external;
 mod generate;
 mod harness;
@@ -13,7 +15,9 @@ mod hub;
 #[path = "../support/hub.rs"]
 mod hub_server;
 mod inspect;
+mod judge;
 mod judge_fallback;
+mod judges;
 mod local;
 mod mistakes;
 mod prompts;
@@ -22,6 +26,8 @@ mod regen;
 mod resume;
 mod retries;
 mod sandbox;
+mod scores;
+mod select;
 #[path = "../support/server/mod.rs"]
 mod server;
 mod tools;

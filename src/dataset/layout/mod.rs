@@ -8,7 +8,7 @@ mod tools;
 
 use serde_json::{Map, Value};
 
-pub use names::{Fields, Roles, names_content};
+pub use names::{Fields, Roles, is as is_named, names_content};
 
 use super::format::Row;
 use crate::error::Diagnostic;

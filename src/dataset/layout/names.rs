@@ -182,7 +182,7 @@ pub fn names_content(key: &str) -> bool {
 }
 
 /// Compares names without regard to case, spaces, hyphens or underscores.
-pub(super) fn is(key: &str, name: &str) -> bool {
+pub fn is(key: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = u8> {
         let kept = text.trim().bytes().filter(|byte| !matches!(byte, b' ' | b'_' | b'-'));
         kept.map(|byte| byte.to_ascii_lowercase())

@@ -43,7 +43,7 @@ impl<'a> Call<'a> {
         if !leads {
             self.unless_stopped(self.cache_is_warm.cancelled()).await?;
         }
-        let (ledger, started) = (&self.caller.ledger, Instant::now());
+        let (ledger, started) = (&self.purchases.ledger, Instant::now());
         let (mut failures, mut refusals) = (0, 0);
         loop {
             // Boxed, so that the many calls that only wait do not each carry room for a request.
@@ -99,7 +99,7 @@ impl<'a> Call<'a> {
     }
 
     async fn seat(&self) -> Seat<'a> {
-        let funds = match (&self.caller.ledger.budget, self.worst) {
+        let funds = match (&self.purchases.ledger.budget, self.worst) {
             (Some(budget), Some(worst)) => Some(budget.hold(worst).await),
             _ => None,
         };
@@ -114,7 +114,11 @@ impl<'a> Call<'a> {
         key: &CallKey,
         seat: &mut Seat<'a>,
     ) -> Result<Result<Reply, Failure>, Lost> {
-        let Caller { ledger, pacer, backend, settings, .. } = self.caller;
+        let (Caller { pacer, settings, .. }, ledger) = (self.caller, &self.purchases.ledger);
+        let backend = match self.caller.backend().await {
+            Ok(backend) => backend,
+            Err(reason) => return Ok(Err(Failure::Fatal(reason))),
+        };
         let tokens = likely_tokens(&self.request.messages)
             + u64::from(settings.sampling.max_tokens.unwrap_or(0));
         let ticket = self.unless_stopped(pacer.admit(tokens, &ledger.traffic.waiting)).await?;
@@ -158,7 +162,7 @@ impl<'a> Call<'a> {
         latency: Duration,
         seat: &mut Seat<'a>,
     ) -> Result<Reply, Lost> {
-        let Caller { ledger, settings, .. } = self.caller;
+        let (settings, ledger) = (&self.caller.settings, &self.purchases.ledger);
         let cost = output.bill.and_then(|bill| settings.cost(&bill));
         let mut used = Usage::of_call(output.bill.unwrap_or_default().tokens, cost);
         if cost.is_none() {
@@ -171,7 +175,7 @@ impl<'a> Call<'a> {
         let at = (self.purchases.problem.clone(), key.clone());
         let id =
             ledger.journaled(ledger.journal.record(at, Json::of(&reply), released, used).await)?;
-        self.purchases.mark_used(key, id);
+        self.purchases.mark_used(key, id, &reply);
         if let Some(funds) = seat.funds.take() {
             funds.spend(cost);
         }
@@ -192,13 +196,14 @@ impl<'a> Call<'a> {
     }
 
     async fn charge(&self, released: Usd, unconfirmed_usd: Usd) -> Result<(), Lost> {
-        let (ledger, used) = (&self.caller.ledger, Usage { unconfirmed_usd, ..Usage::default() });
+        let (ledger, used) =
+            (&self.purchases.ledger, Usage { unconfirmed_usd, ..Usage::default() });
         ledger.journaled(ledger.journal.charge(released, used).await)
     }
 
     /// A failure that running the command again may cure.
     fn give_up(&self, cause: String) -> Lost {
-        let Caller { ledger, settings, .. } = self.caller;
+        let (settings, ledger) = (&self.caller.settings, &self.purchases.ledger);
         if let Some(outage) =
             ledger.traffic.gave_up(&cause, &self.purchases.problem, settings.limits.concurrency)
         {
@@ -209,7 +214,7 @@ impl<'a> Call<'a> {
 
     /// A failure that will be the same next time.
     fn fail(&self, cause: String, may_be_general: bool) -> Lost {
-        let ledger = &self.caller.ledger;
+        let ledger = &self.purchases.ledger;
         if let Some(hopeless) =
             ledger.traffic.rejected(&cause, &self.purchases.problem, may_be_general)
         {
@@ -219,7 +224,7 @@ impl<'a> Call<'a> {
     }
 
     async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Result<T, Lost> {
-        self.caller.ledger.halt.unless_stopped(wait).await.ok_or(Lost::Unsent)
+        self.purchases.ledger.halt.unless_stopped(wait).await.ok_or(Lost::Unsent)
     }
 }
 

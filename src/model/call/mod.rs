@@ -5,57 +5,41 @@
 
 mod attempt;
 mod budget;
+mod ledger;
 mod pace;
 mod rate;
 mod traffic;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+pub use ledger::{Ledger, Purchases};
 pub use pace::Quota;
 pub use traffic::Traffic;
 
 use super::{Backend, Options, Reply, Request, Settings};
 use crate::digest;
 use crate::error::Diagnostic;
-use crate::halt::Halt;
-use crate::pool::{Message, ProblemKey, Usage, Usd};
-use crate::store::{CallKey, Journal, JournalError, Receipt, ReceiptId};
+use crate::pool::{Message, ProblemKey};
+use crate::store::CallKey;
 use attempt::Call;
-use budget::Budget;
 use pace::Pacer;
 
 /// Prompts are cached from about this many tokens: 512 to 4,096, by model. Below its own
 /// minimum, a model ignores the request to cache.
 const CACHEABLE_TOKENS: u64 = 512;
 
-/// What all the models of a step share.
-pub struct Ledger {
-    pub journal: Arc<Journal>,
-    pub halt: Halt,
-    pub traffic: Traffic,
-    budget: Option<Budget>,
-}
-
 /// One model, with its own limits.
 pub struct Caller {
-    backend: Backend,
+    backend: OnceCell<Result<Backend, Diagnostic>>,
     settings: Settings,
-    ledger: Arc<Ledger>,
     /// Held by a pool until all of its calls have a slot, so that pools finish in order.
     line: tokio::sync::Mutex<()>,
     slots: Semaphore,
     pacer: Pacer,
-}
-
-/// The replies of one pool: those found in the journal, and those bought now.
-pub struct Purchases {
-    problem: ProblemKey,
-    found: Vec<Receipt>,
-    used: Mutex<Vec<(CallKey, ReceiptId)>>,
 }
 
 /// Calls that differ only in their seed.
@@ -79,79 +63,36 @@ pub enum Lost {
     Rejected(String),
 }
 
-impl Ledger {
-    /// `earlier` is what the step used before this process, and counts against `cap`.
-    pub fn new(
-        journal: Arc<Journal>,
-        halt: Halt,
-        cap: Option<Usd>,
-        earlier: Usage,
-        model: Option<&Settings>,
-    ) -> Self {
-        // Calls made before a price was known are charged at today's.
-        let repriced =
-            model.and_then(|model| model.price.as_ref()).filter(|_| earlier.cost().is_none());
-        let repriced =
-            repriced.and_then(|price| price.plain(earlier.input_tokens, earlier.output_tokens));
-        let spent = earlier.priced_usd.max(repriced.unwrap_or_default()) + earlier.unconfirmed_usd;
-        let typical = earlier.priced_usd.per(earlier.priced_calls);
-        let budget = cap.map(|cap| Budget::new(cap, spent, typical, halt.clone()));
-        Self { journal, halt, traffic: Traffic::new(earlier.calls), budget }
+impl Lost {
+    /// Whether asking again, in a later step, may bring a reply.
+    pub fn may_pass(&self) -> bool {
+        !matches!(self, Self::Rejected(_))
     }
 
-    /// Without a journal nothing can be kept, so nothing more is bought.
-    pub fn journaled<T>(&self, result: Result<T, JournalError>) -> Result<T, Lost> {
-        result.map_err(|error| {
-            let hint = "free some disk space, then run the same command again";
-            self.halt.stop(Diagnostic::failed(error).hint(hint));
-            self.halt.abandon();
-            Lost::Unsent
-        })
-    }
-
-    pub async fn purchases(&self, problem: &ProblemKey) -> Result<Purchases, Lost> {
-        let found = self.journaled(self.journal.receipts(problem).await)?;
-        Ok(Purchases { problem: problem.clone(), found, used: Mutex::default() })
-    }
-}
-
-impl Purchases {
-    /// The candidates for which a stage has replies waiting in the journal.
-    pub fn waiting(&self, stage: &str) -> impl Iterator<Item = u32> {
-        self.found
-            .iter()
-            .filter(move |found| found.key.stage == stage)
-            .map(|found| found.key.candidate)
-    }
-
-    /// The journal entries that the finished pool makes redundant.
-    pub fn into_used(self) -> Vec<ReceiptId> {
-        self.used.into_inner().expect("no holder panics").into_iter().map(|(_, id)| id).collect()
-    }
-
-    /// Leaves a candidate's replies in the journal: they belong to work that is not finished.
-    pub fn keep_waiting(&self, stages: &[&str], candidate: u32) {
-        let is_its = |key: &CallKey| key.candidate == candidate && stages.contains(&&*key.stage);
-        self.used.lock().expect("no holder panics").retain(|(key, _)| !is_its(key));
-    }
-
-    fn mark_used(&self, key: CallKey, id: ReceiptId) {
-        self.used.lock().expect("no holder panics").push((key, id));
-    }
-
-    fn replay(&self, key: &CallKey) -> Option<Reply> {
-        let found = self.found.iter().find(|found| found.key == *key)?;
-        let reply = serde_json::from_str(&found.reply).ok()?;
-        self.mark_used(key.clone(), found.id);
-        Some(reply)
+    /// `None` if it was never sent.
+    pub fn cause(&self) -> Option<&str> {
+        match self {
+            Self::Unsent => None,
+            Self::Failed(cause) | Self::Rejected(cause) => Some(cause),
+        }
     }
 }
 
 impl Caller {
-    pub fn new(backend: Backend, settings: Settings, ledger: Arc<Ledger>) -> Self {
+    pub fn new(settings: Settings) -> Self {
         let (slots, pacer) =
             (Semaphore::new(settings.limits.concurrency), Pacer::new(&settings.limits));
-        Self { backend, settings, ledger, line: tokio::sync::Mutex::new(()), slots, pacer }
+        Self { backend: OnceCell::new(), settings, line: tokio::sync::Mutex::new(()), slots, pacer }
+    }
+
+    /// Does now what the first call would otherwise do, such as loading the embedded model.
+    pub async fn connect(&self) -> Result<(), Diagnostic> {
+        self.backend().await.map(drop)
+    }
+
+    async fn backend(&self) -> Result<&Backend, Diagnostic> {
+        let connect = || async { Ok(Box::pin(Backend::connect(&self.settings)).await?) };
+        self.backend.get_or_init(connect).await.as_ref().map_err(Clone::clone)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -231,13 +172,15 @@ impl Caller {
         let worst = self.settings.worst_case(&first.messages, &first.options);
         let admit = async {
             let turn = self.line.lock().await;
-            if let Some(budget) = &self.ledger.budget {
+            if let Some(budget) = &purchases.ledger.budget {
                 // Only a budget of zero is allowed without a known worst case.
                 budget.room_for(requests.len() as u64, worst.unwrap_or(0.01.into())).await;
             }
             Arc::new(turn)
         };
-        let Some(turn) = self.ledger.halt.unless_stopped(admit).await else { return Vec::new() };
+        let Some(turn) = purchases.ledger.halt.unless_stopped(admit).await else {
+            return Vec::new();
+        };
         // A cache entry exists only once a reply has begun, so the first call goes ahead alone.
         let cache_is_warm = CancellationToken::new();
         let calls = requests.into_iter().enumerate().map(|(position, (key, request))| {

@@ -124,6 +124,10 @@ impl Wire for Messages {
         if request.cache_key.is_some() {
             parameters.insert("cache_control".into(), json!({"type": "ephemeral"}));
         }
+        // Thinking is bound to what came before it, so the tools of earlier turns have to stay.
+        if request.options.is_last_turn {
+            parameters.insert("tool_choice".into(), json!({"type": "none"}));
+        }
         if let Some(schema) = &request.options.schema {
             let config = parameters.entry("output_config").or_insert_with(|| json!({}));
             config["format"] = json!({"type": "json_schema", "schema": adapt::reply(schema).0});
@@ -138,7 +142,8 @@ impl Wire for Messages {
             turns.chunk_by(|a, b| a.message.role == Role::Tool && b.message.role == Role::Tool);
         let messages = together.filter(|turns| turns[0].message.role != Role::System).map(message);
         let tool = |name, description: &str, schema| json!({"name": name, "description": description, "input_schema": schema});
-        let (system, tools) = (wire::system(&request.messages), wire::tools(request, names, tool));
+        let (system, tools) =
+            (wire::system(&request.messages), wire::tools(&request.options.tools, names, tool));
         object([("system", system), ("messages", messages.collect()), ("tools", tools)])
     }
 
@@ -152,7 +157,7 @@ impl Wire for Messages {
         [("anthropic-version", SAMPLING_VERSION.into())].into_iter().chain(key).collect()
     }
 
-    fn reader(&self, _: &Body) -> Box<dyn Reader> {
+    fn reader(&self, _: &Request, _: &Body) -> Box<dyn Reader> {
         Box::new(reader::MessagesReader::default())
     }
 }

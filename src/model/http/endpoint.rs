@@ -82,7 +82,8 @@ impl Endpoint {
                     .hint("write it in full, such as `http://localhost:8000/v1`")
             })?;
         // People paste the URL with and without `/v1`, and with the route on the end.
-        let routes = ["/chat/completions", "/responses", "/messages"];
+        let routes =
+            ["/chat/completions", "/responses", "/messages", "/classify", "/pooling", "/rerank"];
         let path = base.path().trim_end_matches('/');
         let route = routes.into_iter().find(|route| path.ends_with(route));
         let path = path.strip_suffix(route.unwrap_or_default()).unwrap_or(path);
@@ -156,9 +157,10 @@ impl Endpoint {
         net::public(&self.base)
     }
 
-    pub(super) fn url(&self, route: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}{route}", self.base.path().trim_end_matches('/')));
+    pub(super) fn url(&self, route: &str, is_under_version: bool) -> Url {
+        let (mut url, base) = (self.base.clone(), self.base.path().trim_end_matches('/'));
+        let base = base.strip_suffix("/v1").filter(|_| !is_under_version).unwrap_or(base);
+        url.set_path(&format!("{base}{route}"));
         url
     }
 

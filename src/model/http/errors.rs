@@ -115,7 +115,7 @@ impl ApiError {
             Some(403) if says(&["moderation", "flagged"]) => Kind::BadPrompt,
             Some(400 | 403 | 404) if no_such && says(&["model"]) => Kind::UnknownModel,
             Some(403) => Kind::BadKey,
-            Some(300..400 | 404 | 405) if !self.in_stream => Kind::WrongUrl,
+            Some(300..400 | 404 | 405 | 501) if !self.in_stream => Kind::WrongUrl,
             Some(429) if !self.in_stream => Kind::RateLimit,
             Some(408 | 409 | 429 | 500..) => Kind::Transient,
             Some(400..) => Kind::BadRequest,

@@ -17,7 +17,7 @@ use reqwest::{Response, Url};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{Api, Failure, Observer, Output, Request, Settings, claude, openai};
+use super::{Api, Failure, Observer, Output, Readout, Request, Settings, claude, openai};
 use crate::error::Diagnostic;
 use crate::pool::Json;
 use crate::{net, words};
@@ -49,14 +49,16 @@ pub struct Client {
 
 impl Client {
     pub fn new(endpoint: &Endpoint, settings: &Settings) -> anyhow::Result<Self> {
-        let wire: Box<dyn Wire> = match endpoint.api {
-            Some(Api::Chat) => Box::new(openai::Chat::new(settings, endpoint.is_official())),
-            Some(Api::Responses) => {
-                Box::new(openai::Responses::new(settings, endpoint.is_official()))
+        let official = endpoint.is_official();
+        let wire: Box<dyn Wire> = match (settings.sampling.readout, endpoint.api) {
+            (Readout::Reward(route), _) => {
+                Box::new(openai::Reward { model: settings.model.clone(), route })
             }
-            None => Box::new(claude::Messages::new(settings)),
+            (_, Some(Api::Chat)) => Box::new(openai::Chat::new(settings, official)),
+            (_, Some(Api::Responses)) => Box::new(openai::Responses::new(settings, official)),
+            (_, None) => Box::new(claude::Messages::new(settings)),
         };
-        let url = endpoint.url(wire.route());
+        let url = endpoint.url(wire.route(), wire.is_under_version());
         let account =
             [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")]
                 .into_iter()
@@ -95,7 +97,7 @@ impl Client {
             let error = ApiError::from_response(status.as_u16(), &String::from_utf8_lossy(&body));
             return Err(self.failure(&error, response.headers(), &sent));
         }
-        let mut reader = self.wire.reader(&sent);
+        let mut reader = self.wire.reader(request, &sent);
         match self.read(response, &mut *reader, observer).await {
             Ok(()) => {
                 let mut output = reader.finish();

@@ -7,7 +7,7 @@ use super::wire::Body;
 
 /// The parameters that a request can do without, in the order in which they are suspected: a
 /// message that names two, such as `temperature` and `thinking`, blames the first.
-const OPTIONAL: [&str; 17] = [
+const OPTIONAL: [&str; 19] = [
     "top_k",
     "top_p",
     "temperature",
@@ -19,6 +19,8 @@ const OPTIONAL: [&str; 17] = [
     "stream_options",
     "prompt_cache_key",
     "cache_control",
+    "logprobs",
+    "include",
     "reasoning.summary",
     "reasoning_effort",
     "thinking_token_budget",
@@ -93,7 +95,10 @@ fn blame(error: &ApiError, sent: &Body) -> Option<Quirk> {
         Some((outer, inner)) => sent.get(outer).is_some_and(|outer| outer.get(inner).is_some()),
         None => sent.contains_key(*path),
     };
-    let mut suspects = OPTIONAL.into_iter().filter(was_sent);
+    // A request that lists the likeliest tokens has no other purpose.
+    let is_needed =
+        |path: &str| matches!(path, "logprobs" | "include") && sent.contains_key("top_logprobs");
+    let mut suspects = OPTIONAL.into_iter().filter(was_sent).filter(|path| !is_needed(path));
     match error.param.as_deref().filter(|param| !param.is_empty()) {
         Some(param) => {
             suspects.find(|path| param == *path || param.starts_with(&format!("{path}.")))
@@ -102,7 +107,8 @@ fn blame(error: &ApiError, sent: &Body) -> Option<Quirk> {
             let is_effort = *path == "output_config.effort"
                 && (error.mentions("effort")
                     || error.mentions("output_config") && !error.mentions("format"));
-            is_effort || path.split('.').all(|name| error.mentions(name))
+            let is_include = *path == "include" && error.mentions("logprobs");
+            is_effort || is_include || path.split('.').all(|name| error.mentions(name))
         }),
     }
     .map(Quirk::Drop)

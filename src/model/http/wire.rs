@@ -9,13 +9,18 @@ use serde_json::{Map, Value};
 use super::adapt::{self, Names};
 use super::errors::ApiError;
 use crate::model::{NATIVE, Output, Request};
-use crate::pool::{Message, Role, ToolCall};
+use crate::pool::{Message, Role, Tool, ToolCall};
 
 pub type Body = Map<String, Value>;
 
 pub trait Wire: Send + Sync {
     /// The path under the base URL.
     fn route(&self) -> &'static str;
+
+    /// Whether that comes after a `/v1` at the end of the base URL, and not in its place.
+    fn is_under_version(&self) -> bool {
+        true
+    }
 
     /// The parameters of a request: its body without the conversation.
     fn parameters(&self, request: &Request) -> Body;
@@ -28,7 +33,7 @@ pub trait Wire: Send + Sync {
         Vec::new()
     }
 
-    fn reader(&self, body: &Body) -> Box<dyn Reader>;
+    fn reader(&self, request: &Request, body: &Body) -> Box<dyn Reader>;
 }
 
 /// Builds an output from the events of a stream.
@@ -83,14 +88,10 @@ pub fn system(messages: &[Message]) -> Value {
     Some(system).filter(|system| !system.is_empty()).into()
 }
 
-/// The request's tools, each in the shape that `describe` gives it. Null if there are none.
-pub fn tools(
-    request: &Request,
-    names: &Names,
-    describe: fn(String, &str, Value) -> Value,
-) -> Value {
-    let tools = request.options.tools.iter();
+/// Each tool in the shape that `describe` gives it. Null if there are none.
+pub fn tools(tools: &[Tool], names: &Names, describe: fn(String, &str, Value) -> Value) -> Value {
     let tools: Vec<_> = tools
+        .iter()
         .map(|tool| describe(names.sent(&tool.name), &tool.description, adapt::parameters(tool)))
         .collect();
     Some(tools).filter(|tools| !tools.is_empty()).into()

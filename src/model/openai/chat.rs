@@ -4,18 +4,20 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::logprobs::{Logprobs, Token};
 use crate::model::http::adapt::Names;
 use crate::model::http::errors::ApiError;
 use crate::model::http::warn_unsent;
 use crate::model::http::wire::{self, Body, Reader, Turn, Wire, non_empty, object};
-use crate::model::{Finish, Output, Reasoning, Request, Settings};
+use crate::model::{Finish, Output, Readout, Reasoning, Request, Settings, readout};
 use crate::pool::ToolCall;
 
 pub struct Chat {
     parameters: Body,
     official: bool,
+    readout: Readout,
 }
 
 impl Chat {
@@ -29,7 +31,8 @@ impl Chat {
             Some(Reasoning::Budget(tokens)) => ("thinking_token_budget", tokens.into()),
             None => ("reasoning_effort", Value::Null),
         };
-        let parameters = object([
+        let readout = sampling.readout;
+        let mut parameters = object([
             ("model", settings.model.as_str().into()),
             ("stream", true.into()),
             ("stream_options", json!({"include_usage": true})),
@@ -40,7 +43,24 @@ impl Chat {
             ("stop", non_empty(&sampling.stop)),
             reasoning,
         ]);
-        Self { parameters, official }
+        match readout {
+            Readout::Logprob => parameters.extend(object([("logprobs", true.into())])),
+            Readout::YesNo => parameters.extend(object([
+                ("logprobs", true.into()),
+                ("top_logprobs", readout::LISTED.into()),
+            ])),
+            // vLLM's way to read a text without writing one. It is not streamed.
+            Readout::Echo => {
+                parameters.retain(|name, _| !name.starts_with("stream"));
+                parameters.extend(object([
+                    ("prompt_logprobs", 0.into()),
+                    ("add_generation_prompt", false.into()),
+                    ("continue_final_message", true.into()),
+                ]));
+            }
+            Readout::Nothing | Readout::Reward(_) => {}
+        }
+        Self { parameters, official, readout }
     }
 }
 
@@ -83,11 +103,16 @@ impl Wire for Chat {
         };
         let tool = |name, description: &str, parameters| json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}});
         let turns = wire::turns(&request.messages, names).into_iter().map(turn);
-        object([("messages", turns.collect()), ("tools", wire::tools(request, names, tool))])
+        object([
+            ("messages", turns.collect()),
+            ("tools", wire::tools(request.options.callable(), names, tool)),
+        ])
     }
 
-    fn reader(&self, _: &Body) -> Box<dyn Reader> {
-        Box::new(ChatReader::default())
+    fn reader(&self, request: &Request, _: &Body) -> Box<dyn Reader> {
+        let echoed = request.messages.last().filter(|_| self.readout == Readout::Echo);
+        let echoed = echoed.map_or(0, |turn| turn.content.trim().chars().count());
+        Box::new(ChatReader { readout: self.readout, echoed, ..ChatReader::default() })
     }
 }
 
@@ -97,6 +122,7 @@ struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<Value>,
+    prompt_logprobs: Option<Vec<Option<Map<String, Value>>>>,
     error: Option<Value>,
 }
 
@@ -105,7 +131,13 @@ struct Choice<'a> {
     #[serde(borrow, alias = "message")]
     delta: Option<Delta<'a>>,
     finish_reason: Option<String>,
+    logprobs: Option<Tokens>,
     error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    content: Option<Vec<Token>>,
 }
 
 #[derive(Deserialize)]
@@ -126,8 +158,12 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 impl Chunk<'_> {
     /// The JSON on either side of the text's string, if this chunk says nothing but that text.
     fn envelope(&self, json: &str) -> Option<(String, String)> {
-        let Self { choices: Some(choices), usage: None, error: None } = self else { return None };
-        let [Choice { delta: Some(delta), finish_reason: None, error: None }] = &choices[..] else {
+        let Self { choices: Some(choices), usage: None, error: None, .. } = self else {
+            return None;
+        };
+        let [Choice { delta: Some(delta), finish_reason: None, logprobs: None, error: None }] =
+            &choices[..]
+        else {
             return None;
         };
         let Delta {
@@ -151,6 +187,10 @@ impl Chunk<'_> {
 struct ChatReader {
     output: Output,
     finished: bool,
+    readout: Readout,
+    logprobs: Logprobs,
+    /// How many characters at the end of the prompt are to be measured.
+    echoed: usize,
     /// The `index` that the server gave each call.
     indices: Vec<Option<u64>>,
     reasoning_details: Vec<Value>,
@@ -183,7 +223,11 @@ impl ChatReader {
         if let Some(usage) = chunk.usage {
             self.output.bill = super::bill(&usage, "prompt", "completion").or(self.output.bill);
         }
-        let Some(Choice { mut delta, finish_reason, .. }) = choice else { return Ok(()) };
+        self.logprobs.add_echo(&chunk.prompt_logprobs.unwrap_or_default(), self.echoed);
+        let Some(Choice { mut delta, finish_reason, logprobs, .. }) = choice else { return Ok(()) };
+        for token in logprobs.and_then(|tokens| tokens.content).unwrap_or_default() {
+            self.logprobs.add(token);
+        }
         if let Some(delta) = &mut delta {
             self.reasoning_details.extend(delta.reasoning_details.take().unwrap_or_default());
             delta.tool_calls.iter().flatten().for_each(|piece| self.absorb_call(piece));
@@ -278,7 +322,8 @@ impl Reader for ChatReader {
     }
 
     fn finish(self: Box<Self>) -> Output {
-        let Self { mut output, reasoning_details, .. } = *self;
+        let Self { mut output, reasoning_details, readout, logprobs, .. } = *self;
+        output.measure = logprobs.measure(readout);
         if !output.calls.is_empty() {
             // Servers differ in which name they read, and a model forgets what is not sent back.
             let thinking = || Some(&*output.reasoning).filter(|text| !text.is_empty()).into();

@@ -1,12 +1,15 @@
 //! OpenAI's two wire formats.
 
 mod chat;
+mod logprobs;
 mod responses;
+mod reward;
 
 use serde_json::{Value, json};
 
 pub use chat::Chat;
 pub use responses::Responses;
+pub use reward::Reward;
 
 use super::http::adapt;
 use super::{Bill, Request};

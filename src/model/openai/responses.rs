@@ -6,16 +6,18 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::logprobs::{Logprobs, Token};
 use crate::model::http::adapt::Names;
 use crate::model::http::errors::ApiError;
 use crate::model::http::warn_unsent;
 use crate::model::http::wire::{self, Body, Reader, Turn, Wire, append, object};
-use crate::model::{Finish, Output, Reasoning, Request, Settings};
+use crate::model::{Finish, Output, Readout, Reasoning, Request, Settings, readout};
 use crate::pool::{Message, Role, ToolCall};
 
 pub struct Responses {
     parameters: Body,
     official: bool,
+    readout: Readout,
 }
 
 impl Responses {
@@ -33,6 +35,7 @@ impl Responses {
             // The configuration refuses a budget for this API.
             Some(Reasoning::Budget(_)) | None => Value::Null,
         };
+        let readout = sampling.readout;
         let parameters = object([
             ("model", settings.model.as_str().into()),
             ("stream", true.into()),
@@ -41,8 +44,15 @@ impl Responses {
             ("temperature", sampling.temperature.into()),
             ("top_p", sampling.top_p.into()),
             ("reasoning", reasoning),
+            (
+                "include",
+                (readout != Readout::Nothing)
+                    .then(|| json!(["message.output_text.logprobs"]))
+                    .into(),
+            ),
+            ("top_logprobs", (readout == Readout::YesNo).then_some(readout::LISTED).into()),
         ]);
-        Self { parameters, official }
+        Self { parameters, official, readout }
     }
 }
 
@@ -87,16 +97,17 @@ impl Wire for Responses {
         // Left unset, `strict` would make every parameter required.
         let tool = |name, description: &str, parameters| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
         let (instructions, tools) =
-            (wire::system(&request.messages), wire::tools(request, names, tool));
+            (wire::system(&request.messages), wire::tools(request.options.callable(), names, tool));
         object([("instructions", instructions), ("input", input.into()), ("tools", tools)])
     }
 
-    fn reader(&self, body: &Body) -> Box<dyn Reader> {
+    fn reader(&self, _: &Request, body: &Body) -> Box<dyn Reader> {
         let cap = body.get("max_output_tokens").and_then(Value::as_u64).filter(|_| !self.official);
         Box::new(ResponsesReader {
             output: Output::default(),
             items: Vec::new(),
             argument_bytes: 0,
+            readout: self.readout,
             cap,
         })
     }
@@ -119,6 +130,7 @@ struct ResponsesReader {
     /// The finished items, since the last event may come without them.
     items: Vec<Value>,
     argument_bytes: usize,
+    readout: Readout,
     /// llama.cpp says `completed` even at the token limit, so reaching this counts as cut off.
     cap: Option<u64>,
 }
@@ -131,6 +143,7 @@ impl ResponsesReader {
         let listed = response["output"].as_array().filter(|items| !items.is_empty());
         let items = listed.unwrap_or(&self.items);
         let (whole, output) = (read_items(items), &mut self.output);
+        output.measure = logprobs(items).measure(self.readout);
         if !whole.calls.is_empty() {
             (output.calls, output.native) = (whole.calls, items.clone().into());
             // What was streamed may have been only an aside.
@@ -153,6 +166,14 @@ impl ResponsesReader {
         }
         Ok(())
     }
+}
+
+fn logprobs(items: &[Value]) -> Logprobs {
+    let mut logprobs = Logprobs::default();
+    let parts = items.iter().filter_map(|item| item["content"].as_array()).flatten();
+    let tokens = parts.filter_map(|part| part["logprobs"].as_array()).flatten();
+    tokens.filter_map(|token| Token::deserialize(token).ok()).for_each(|token| logprobs.add(token));
+    logprobs
 }
 
 fn read_items(items: &[Value]) -> Output {

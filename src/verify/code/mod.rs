@@ -9,10 +9,11 @@ mod tally;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::try_join_all;
 use tokio::sync::OnceCell;
 
 use super::Finding;
-use crate::answer::code::Outline;
+use crate::answer::code::{Context, Outline};
 use crate::error::Diagnostic;
 use crate::pool::{Case, Language, Problem, Task, Tests, Verdict};
 use crate::sandbox::{self, Ending, Sandbox};
@@ -84,6 +85,28 @@ impl Checker {
             }
         };
         Ok(suite.unwrap_or_else(Suite::Absent))
+    }
+
+    /// For each reply, the share of the problem's tests that it passes, or why that is unknown.
+    pub async fn shares(
+        &self,
+        problem: &Problem,
+        replies: &[&str],
+    ) -> Result<Vec<Result<f64, String>>, Diagnostic> {
+        let Some(task) = problem.task().filter(|_| problem.tests().is_some()) else {
+            return Ok(vec![Err("its tests cannot be run".into()); replies.len()]);
+        };
+        let suite = self.suite(problem, &task, problem.tests()).await?;
+        let context = Context::new(problem.question.text().unwrap_or_default(), &task);
+        let programs: Vec<_> = replies.iter().map(|reply| context.extract(reply)).collect();
+        let checks =
+            programs.iter().map(|program| self.check(&suite, task.language, program.as_deref()));
+        let share = |Finding { verdict, detail, tests }| {
+            let count = |name| tests.as_ref().and_then(|tests| tests[name].as_f64()).unwrap_or(0.0);
+            let share = count("passed") / count("total").max(1.0);
+            (verdict != Verdict::Undecided).then_some(share).ok_or(detail.unwrap_or_default())
+        };
+        Ok(try_join_all(checks).await?.into_iter().map(share).collect())
     }
 
     pub(super) async fn check(

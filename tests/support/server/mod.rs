@@ -142,6 +142,12 @@ impl Reply {
         Self { calls, thinking: "I need a tool.".into(), ..Self::text("") }
     }
 
+    /// This body as it is.
+    #[allow(dead_code, reason = "the benchmarks do not use it")]
+    pub fn json(body: &Value) -> Self {
+        Self { error: Some((200, body.to_string())), ..Self::default() }
+    }
+
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         let body =
             json!({"type": "error", "error": {"type": code, "code": code, "message": message}});

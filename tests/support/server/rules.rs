@@ -6,12 +6,13 @@ use serde_json::json;
 use super::{Call, Format, Reply, tool_rules};
 
 const CHAT: &str = "model messages stream stream_options max_tokens max_completion_tokens temperature top_p \
-                    seed stop reasoning_effort prompt_cache_key service_tier metadata tools response_format";
-const COMPATIBLE: &str = "top_k min_p chat_template_kwargs thinking_token_budget";
+                    seed stop reasoning_effort prompt_cache_key service_tier metadata tools response_format logprobs top_logprobs";
+const COMPATIBLE: &str =
+    "top_k min_p chat_template_kwargs thinking_token_budget presence_penalty repetition_penalty";
 const RESPONSES: &str = "model input instructions stream store max_output_tokens temperature top_p reasoning \
-                         prompt_cache_key service_tier metadata tools text";
+                         prompt_cache_key service_tier metadata tools text include top_logprobs";
 const MESSAGES: &str = "model messages system stream max_tokens temperature top_p top_k stop_sequences thinking \
-                        output_config cache_control metadata tools";
+                        output_config cache_control metadata tools tool_choice";
 
 pub fn check(call: &Call) -> Option<Reply> {
     let model = call.body["model"].as_str().unwrap_or_default();
@@ -21,6 +22,12 @@ pub fn check(call: &Call) -> Option<Reply> {
             "model_not_found",
             &format!("The model `{model}` does not exist"),
         ));
+    }
+    // vLLM's ways to score a text take a conversation that ends with it.
+    let is_scoring = call.body.get("prompt_logprobs").is_some()
+        || call.format == Format::Chat && !call.headers[":path"].contains("chat");
+    if is_scoring && model.starts_with("open-") {
+        return None;
     }
     let (param, message) = match call.format {
         Format::Messages => unknown(call, &[MESSAGES]).or_else(|| claude(call, model)),

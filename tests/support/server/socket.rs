@@ -29,7 +29,7 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut buffer = Vec::new();
     loop {
-        let (path, headers, body) = loop {
+        let (path, mut headers, body) = loop {
             if let Some(request) = take_request(&mut buffer) {
                 break request;
             }
@@ -39,7 +39,7 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
             }
         };
         let format = match path.split('?').next().unwrap() {
-            "/v1/chat/completions" => Format::Chat,
+            "/v1/chat/completions" | "/classify" | "/pooling" | "/v1/rerank" => Format::Chat,
             "/v1/responses" => Format::Responses,
             "/v1/messages" => Format::Messages,
             _ => {
@@ -48,6 +48,7 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
                     .await;
             }
         };
+        headers.insert(":path".into(), path);
         let (call, reply) =
             shared.answer(format, headers, serde_json::from_slice(&body).unwrap_or_default());
         if !reply.delay.is_zero() {

@@ -13,6 +13,8 @@ mod runs;
 
 pub use boxes::last_box;
 
+use crate::answer::confidence;
+
 /// Unmarked answers and phrases are looked for in this much of the end of a reply.
 const TAIL_BYTES: usize = 8 << 10;
 
@@ -74,12 +76,17 @@ fn tail(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))..]
 }
 
-/// A model that runs past the end of its turn goes on to invent the next one.
+/// A model that runs past the end of its turn goes on to invent the next one. A closing line of
+/// confidence is about the answer, and no part of it.
 fn without_trailer(reply: &str) -> &str {
     let ends = ["<|im_end|>", "<|im_start|>", "<|eot_id|>", "<|endoftext|>"];
     let end = reply
         .contains("<|")
         .then(|| ends.iter().filter_map(|end| reply.find(end)).filter(|&at| at > 0).min())
         .flatten();
-    &reply[..end.unwrap_or(reply.len())]
+    let reply = &reply[..end.unwrap_or(reply.len())];
+    let last_line = reply.trim_end().rsplit_once('\n');
+    last_line
+        .filter(|(_, line)| confidence::in_line(line).is_some())
+        .map_or(reply, |(rest, _)| rest)
 }

@@ -1,0 +1,89 @@
+//! `ask`: N samples of one prompt, and the best of them on stdout.
+
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::flags::{SamplingArgs, StepArgs};
+use super::generate;
+use super::step::Step;
+use crate::config::{self, Duty};
+use crate::dataset::{self, Purpose, text};
+use crate::error::Diagnostic;
+use crate::model::Provider;
+use crate::pool::Pool;
+use crate::report::Answer;
+use crate::select::Selector;
+use crate::store::Command;
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  bestofn ask 'What is 17 * 23?' --model gpt-6-luna -n 8 --stop-early agreement"
+)]
+pub struct Args {
+    /// The prompt; without it, or with `-`, it is read from stdin
+    prompt: Option<String>,
+    /// How many samples [default: 4]
+    #[arg(
+        short,
+        visible_short_alias = 'N',
+        long = "num-candidates",
+        alias = "n",
+        value_name = "N"
+    )]
+    n: Option<u32>,
+    #[command(flatten)]
+    step: StepArgs,
+    #[command(flatten)]
+    sampling: SamplingArgs,
+    #[command(flatten)]
+    early_stop: config::EarlyStop,
+}
+
+pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
+    let mut flags = args.sampling.flags(provider)?;
+    (flags.generation.n, flags.early_stop) = (args.n, args.early_stop);
+    let mut experiment = args.step.experiment(flags)?;
+    experiment.dataset = config::Dataset::default();
+    let selector =
+        Selector::deciding(experiment.selection.by.get_or_insert_with(|| vec![Selector::Auto]));
+    let step = Step::new(Command::Generate, experiment, Duty::Generate)?;
+    step.require_means()?;
+    let (staging, key) =
+        dataset::single(json!({"prompt": prompt(args.prompt.as_deref())?}), Purpose::Sample)?;
+    let (run, _folder) = args.step.open_scratch()?;
+    let show = |pools: Vec<Pool>| {
+        let pool = pools.into_iter().next().unwrap_or_default();
+        let answer = Answer::of(&pool, &selector);
+        if args.step.json {
+            terminal::data(&serde_json::to_string_pretty(&answer)?)?;
+        } else if let Some(response) = &answer.response {
+            terminal::data(response)?;
+        }
+        tracing::info!("{}", answer.account());
+        answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(answer.failure().map_or(Ok(()), Err)?)
+    };
+    generate::sample(step, run, staging, args.sampling.yes)?
+        .show_pools(|pool| pool.problem.key == key, show)
+}
+
+fn prompt(given: Option<&str>) -> Result<String, Diagnostic> {
+    let mut prompt = given.filter(|&prompt| prompt != "-").unwrap_or_default().to_owned();
+    if given.map_or(!io::stdin().is_terminal(), |given| given == "-") {
+        text::decode(io::stdin().lock())
+            .and_then(|mut stdin| stdin.read_to_string(&mut prompt))
+            .map_err(|error| {
+                Diagnostic::bad_input(format!("cannot read the prompt from stdin: {error}"))
+            })?;
+    }
+    match prompt.trim_end() {
+        "" => {
+            Err(Diagnostic::bad_input("there is no prompt")
+                .hint("give it as an argument, or on stdin"))
+        }
+        prompt => Ok(prompt.into()),
+    }
+}

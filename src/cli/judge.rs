@@ -1,0 +1,128 @@
+//! `judge`: the rubric judge on a run or on a few responses, and a test of a judge.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ArgGroup;
+use serde_json::{Value, json};
+
+use super::flags::StepArgs;
+use super::step::{Ended, Step};
+use super::{inspect, select, verify};
+use crate::config::{Duty, Experiment, Generation, Role};
+use crate::dataset::{self, Purpose};
+use crate::error::Diagnostic;
+use crate::model::Key;
+use crate::report::{Graded, JudgeTest};
+use crate::score::Kind;
+use crate::select::Selector;
+use crate::store::{Command, Staging};
+
+#[derive(clap::Args)]
+#[command(
+    group = ArgGroup::new("what").required(true).args(["results", "instruction", "pairs"]),
+    after_help = "Examples:\n  bestofn judge results.parquet --judge-model gpt-6.2-sol\n  \
+        bestofn judge --instruction 'Name two primes.' --response '2 and 3' --response '4' --judge-model gpt-6.2-sol\n  \
+        bestofn judge --pairs preferences.jsonl --judge-model gpt-6.2-sol"
+)]
+pub struct Args {
+    /// The run to score
+    results: Option<PathBuf>,
+    /// In place of a run: what the responses answer
+    #[arg(long, value_name = "TEXT", requires = "response", allow_hyphen_values = true)]
+    instruction: Option<String>,
+    /// A response to score; may be repeated
+    #[arg(long, value_name = "TEXT", requires = "instruction", allow_hyphen_values = true)]
+    response: Vec<String>,
+    /// In place of a run: test the judge on pairs of responses with a known preference
+    #[arg(long, value_name = "FILE")]
+    pairs: Option<PathBuf>,
+    /// Take at most this many pairs
+    #[arg(long, value_name = "COUNT", requires = "pairs")]
+    limit: Option<usize>,
+    /// The key for both roles; other users of this machine can see a flag, so prefer the environment
+    #[arg(long, value_name = "KEY", help_heading = "Judge")]
+    api_key: Option<Key>,
+    #[command(flatten)]
+    step: StepArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut given = args.step.experiment(Experiment::default())?;
+    apply_preset(&mut given, args.api_key.as_ref());
+    let by_rubric = Selector::Best(Kind::Rubric.to_string());
+    if let Some(pairs) = &args.pairs {
+        let selectors =
+            given.selection.by.get_or_insert_with(|| vec![Selector::Pairwise, by_rubric]).clone();
+        if let Some(other) =
+            selectors.iter().find(|it| !matches!(it, Selector::Pairwise | Selector::Best(_)))
+        {
+            let error = Diagnostic::bad_input(format!("`{other}` cannot be tested on pairs"));
+            return Err(error.hint("use `--by` with `pairwise` or `best:SCORE`").into());
+        }
+        let test =
+            |pools: Vec<_>| inspect::print(&JudgeTest::of(&pools, &selectors), args.step.json);
+        return import(given, dataset::pairs::stage(pairs, args.limit)?, &args.step, |ended| {
+            ended.show_pools(|_| true, test)
+        });
+    }
+    // The selectors of an experiment file are those of its `generate`.
+    let mut selectors = args.step.selection.by.clone().unwrap_or_default();
+    selectors.extend((!selectors.contains(&by_rubric)).then_some(by_rubric));
+    given.selection.by = Some(selectors);
+    if let Some(results) = &args.results {
+        return select::choose(Command::Judge, results, given, &args.step);
+    }
+    let (staging, key) = dataset::single(
+        json!({"prompt": args.instruction, "candidates": args.response}),
+        Purpose::Verify,
+    )?;
+    let show = |pools: Vec<_>| {
+        let graded = pools.first().map(Graded::of).unwrap_or_default();
+        inspect::print(&graded, args.step.json)?;
+        Ok(graded.failure().map_or(Ok(()), |cause| Err(Diagnostic::failed(cause)))?)
+    };
+    import(given, staging, &args.step, |ended| {
+        ended.show_pools(|pool| pool.problem.key == key, show)
+    })
+}
+
+fn import(
+    experiment: Experiment,
+    staging: Staging,
+    flags: &StepArgs,
+    show: impl FnOnce(Ended) -> Result<()>,
+) -> Result<()> {
+    let mut step = Step::new(Command::Verify, experiment, Duty::Verify)?;
+    // It is asked for its grades alone.
+    step.stages.judge = None;
+    let (run, _folder) = flags.open_scratch()?;
+    let source = verify::importing(staging, &run)?;
+    show(step.carry_out(run, source)?)
+}
+
+/// With a URL for each role, the models are taken to be those of `ReVeR`, and get its decoding.
+fn apply_preset(experiment: &mut Experiment, key: Option<&Key>) {
+    let has_url = |role: &Option<Role>| role.as_ref().is_some_and(|role| role.0.base_url.is_some());
+    let is_preset = has_url(&experiment.judge) && has_url(&experiment.rubric);
+    if key.is_some() {
+        experiment.judge.get_or_insert_default();
+    }
+    for (role, model) in
+        [(&mut experiment.judge, "rever-judge"), (&mut experiment.rubric, "rever-rubric")]
+    {
+        let Some(Role(role)) = role else { continue };
+        role.api_key = key.cloned();
+        if is_preset && role.provider.unwrap_or_default() == crate::model::Provider::Openai {
+            let extra: Value = json!({"presence_penalty": 1.5, "min_p": 0, "repetition_penalty": 1.0, "chat_template_kwargs": {"enable_thinking": true}});
+            *role = std::mem::take(role).over(Generation {
+                model: Some(model.into()),
+                temperature: Some(1.0),
+                top_p: Some(0.95),
+                top_k: Some(20),
+                extra_body: extra.as_object().cloned(),
+                ..Generation::default()
+            });
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! From an experiment to the stages that carry it out.
+
+use std::sync::Arc;
+
+use super::scorers::Scoring;
+use super::{Experiment, Generation, Role};
+use crate::error::Diagnostic;
+use crate::model::{Caller, Options, Readout, Settings};
+use crate::pipeline::Stages;
+use crate::pool::{Score, Usd};
+use crate::sample::{Order, Replace, Sampler};
+use crate::score::Kind;
+use crate::select::{Consultant, Selector};
+
+/// What a step does before it scores and selects.
+pub enum Duty {
+    Generate,
+    Regen(Replace),
+    Verify,
+    /// Nothing.
+    Choose,
+}
+
+/// The models of a step. Roles with the same settings share a caller, and so its limits.
+#[derive(Default)]
+pub(super) struct Cast(Vec<(serde_json::Value, Arc<Caller>)>);
+
+impl Cast {
+    /// Leaves the role fit to be recorded.
+    pub fn hire(
+        &mut self,
+        name: &str,
+        role: &mut Role,
+        readout: Readout,
+    ) -> Result<Arc<Caller>, Diagnostic> {
+        let mut settings = role.resolve(name)?;
+        settings.sampling.readout = readout;
+        let keys = serde_json::json!(role);
+        let same = self.0.iter().find(|(other, caller)| {
+            *other == keys && caller.settings().sampling.readout == readout
+        });
+        let caller =
+            same.map_or_else(|| Arc::new(Caller::new(settings)), |(_, caller)| Arc::clone(caller));
+        self.0.push((keys, Arc::clone(&caller)));
+        Ok(caller)
+    }
+}
+
+impl Experiment {
+    /// Also leaves `self` fit to be recorded: with its defaults filled in, and with no secret in it.
+    pub fn stages(&mut self, duty: Duty) -> Result<Stages, Diagnostic> {
+        let (mut cast, selectors, verifies) =
+            (Cast::default(), self.selectors(), !matches!(duty, Duty::Choose));
+        if !verifies && !selectors.contains(&Selector::Synthesize) {
+            self.verification.verifier = None;
+        }
+        let checkers = Arc::new(self.verification.resolve(self.sandbox.resolve()?, &self.tools)?);
+        let named_judge = self.judge.take();
+        let judge = named_judge.clone().unwrap_or_default().inheriting(&self.generation);
+        let mut scoring =
+            Scoring { experiment: self, cast: &mut cast, judge: &judge, checkers: &checkers };
+        let scorers = scoring.scorers()?;
+        let mut hire_judge = || {
+            let mut resolved = judge.clone();
+            Ok::<_, Diagnostic>((cast.hire("judge", &mut resolved, Readout::Nothing)?, resolved))
+        };
+        let settles_doubts = verifies && (named_judge.is_some() || checkers.falls_back);
+        let doubts = settles_doubts.then(&mut hire_judge).transpose()?;
+        let consulted =
+            (!selectors.iter().all(Selector::is_rule)).then(&mut hire_judge).transpose()?;
+        let judges = consulted.is_some()
+            || scorers.iter().any(|it| matches!(it.kind, Kind::Rubric | Kind::YesNo));
+        if settles_doubts || named_judge.is_some() && judges {
+            self.judge = hire_judge().ok().map(|(_, resolved)| resolved);
+        }
+        let order = match duty {
+            Duty::Generate => {
+                Some(Order::Fill { n: self.generation.n(), stopping: self.early_stop.resolve()? })
+            }
+            Duty::Regen(replace) => Some(Order::Replace(replace)),
+            Duty::Verify | Duty::Choose => None,
+        };
+        let stages = Stages {
+            sampler: None,
+            checkers,
+            verifies,
+            judge: doubts.map(|(caller, _)| caller),
+            scorers,
+            selectors,
+            consultant: consulted
+                .map(|(caller, role)| Consultant { caller, settings: role.0.identity() }),
+        };
+        self.warn_of_self_judging(&stages);
+        let Some(order) = order else {
+            (self.generation, self.tools.mock) = Default::default();
+            return Ok(stages);
+        };
+        Ok(Stages { sampler: Some(self.sampler(order, &mut cast)?), ..stages })
+    }
+
+    fn sampler(&mut self, order: Order, cast: &mut Cast) -> Result<Sampler, Diagnostic> {
+        self.tools.mock = self.tools.mock.as_ref().map(|mock| mock.inheriting(&self.generation));
+        let mock = self
+            .tools
+            .mock
+            .as_mut()
+            .map(|role| cast.hire("tools.mock", role, Readout::Nothing))
+            .transpose()?;
+        let mut settings = self.generation.settings()?;
+        let measured =
+            self.scores.get(Score::LOGPROB).filter(|it| it.own.kind == Some(Kind::Logprob));
+        if measured.is_some_and(|it| it.model.0.model == self.generation.model) {
+            settings.sampling.readout = Readout::Logprob;
+        }
+        let mut prompter = self.generation.prompter()?;
+        prompter.max_turns = self.tools.max_turns()?;
+        Ok(Sampler { caller: Arc::new(Caller::new(settings)), mock, prompter, order })
+    }
+
+    /// Consistency is meant to be the generator's own, so `usc` gets no warning.
+    fn warn_of_self_judging(&self, stages: &Stages) {
+        let Generation { provider, model, .. } = &self.generation;
+        let graders =
+            stages.scorers.iter().filter(|it| matches!(it.kind, Kind::Rubric | Kind::YesNo));
+        let comparer =
+            stages.consultant.iter().filter(|_| stages.selectors.contains(&Selector::Pairwise));
+        let mut judges = graders
+            .filter_map(|it| it.callers().first().copied())
+            .chain(comparer.map(|it| &it.caller));
+        let is_generator = |it: &Settings| {
+            it.provider == provider.unwrap_or_default()
+                && model.as_ref().is_none_or(|model| *model == it.model)
+                && (model.is_some() || provider.is_some())
+        };
+        if let Some(judge) = judges.find(|it| is_generator(it.settings())) {
+            tracing::warn!(
+                "`{}` judges its own samples, and will share their blind spots; `--judge-model` names another judge",
+                judge.settings().model
+            );
+        }
+    }
+
+    /// A cap can be kept only if the worst case of every model's call is known.
+    pub fn budget(&self, stages: &Stages) -> Result<Option<Usd>, Diagnostic> {
+        let Some(usd) = self.budget.usd else { return Ok(None) };
+        if !(usd.is_finite() && usd >= 0.0) {
+            return Err(Diagnostic::bad_input(format!(
+                "the budget must be 0 or more dollars, and is {usd}"
+            )));
+        }
+        for model in stages.callers().map(|it| it.settings()).filter(|_| usd > 0.0) {
+            if model.price.is_none() {
+                return Err(Diagnostic::bad_input(format!("a budget needs a price, and none is known for `{}`", model.model))
+                    .hint("give dollars per million tokens with `--price INPUT,OUTPUT`, or that model's `price` key"));
+            } else if model.worst_case(&[], &Options::default()).is_none() {
+                return Err(Diagnostic::bad_input("a budget needs a cap on the length of a reply")
+                    .hint("set `--max-tokens`"));
+            }
+        }
+        Ok(Some(usd.into()))
+    }
+}

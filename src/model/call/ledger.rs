@@ -1,0 +1,117 @@
+//! The accounts of a step: its journal, its budget, and the replies of each of its pools.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::budget::Budget;
+use super::{Lost, Traffic};
+use crate::error::Diagnostic;
+use crate::halt::Halt;
+use crate::model::{Reply, Settings};
+use crate::pool::{ProblemKey, Spend, Usage, Usd};
+use crate::store::{CallKey, Journal, JournalError, Receipt, ReceiptId};
+
+/// What all the models of a step share.
+pub struct Ledger {
+    pub journal: Arc<Journal>,
+    pub halt: Halt,
+    pub traffic: Traffic,
+    pub(super) budget: Option<Budget>,
+}
+
+/// The replies of one pool: those found in the journal, and those bought now.
+pub struct Purchases {
+    pub ledger: Arc<Ledger>,
+    pub(super) problem: ProblemKey,
+    found: Vec<Receipt>,
+    used: Mutex<Vec<(CallKey, ReceiptId, Spend)>>,
+}
+
+impl Ledger {
+    /// `earlier` is what the step used before this process, and counts against `cap`.
+    pub fn new(
+        journal: Arc<Journal>,
+        halt: Halt,
+        cap: Option<Usd>,
+        earlier: Usage,
+        model: Option<&Settings>,
+    ) -> Self {
+        // Calls made before a price was known are charged at today's.
+        let repriced =
+            model.and_then(|model| model.price.as_ref()).filter(|_| earlier.cost().is_none());
+        let repriced =
+            repriced.and_then(|price| price.plain(earlier.input_tokens, earlier.output_tokens));
+        let spent = earlier.priced_usd.max(repriced.unwrap_or_default()) + earlier.unconfirmed_usd;
+        let typical = earlier.priced_usd.per(earlier.priced_calls);
+        let budget = cap.map(|cap| Budget::new(cap, spent, typical, halt.clone()));
+        Self { journal, halt, traffic: Traffic::new(earlier.calls), budget }
+    }
+
+    /// Without a journal nothing can be kept, so nothing more is bought.
+    pub fn journaled<T>(&self, result: Result<T, JournalError>) -> Result<T, Lost> {
+        result.map_err(|error| {
+            let hint = "free some disk space, then run the same command again";
+            self.halt.stop(Diagnostic::failed(error).hint(hint));
+            self.halt.abandon();
+            Lost::Unsent
+        })
+    }
+
+    pub async fn purchases(self: &Arc<Self>, problem: &ProblemKey) -> Result<Purchases, Lost> {
+        let found = self.journaled(self.journal.receipts(problem).await)?;
+        Ok(Purchases {
+            ledger: Arc::clone(self),
+            problem: problem.clone(),
+            found,
+            used: Mutex::default(),
+        })
+    }
+}
+
+impl Purchases {
+    /// The candidates for which a stage has replies waiting in the journal.
+    pub fn waiting(&self, stage: &str) -> impl Iterator<Item = u32> {
+        self.found
+            .iter()
+            .filter(move |found| found.key.stage == stage)
+            .map(|found| found.key.candidate)
+    }
+
+    /// The journal entries that the finished pool makes redundant.
+    pub fn into_used(self) -> Vec<ReceiptId> {
+        self.used().iter().map(|&(_, id, _)| id).collect()
+    }
+
+    /// What those cost, for each stage that is wanted.
+    pub fn spent(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeMap<String, Spend> {
+        let mut stages = BTreeMap::<_, Spend>::new();
+        for (key, _, spend) in self.used().iter().filter(|(key, ..)| is_wanted(&key.stage)) {
+            *stages.entry(key.stage.clone()).or_default() += *spend;
+        }
+        stages
+    }
+
+    /// Leaves replies in the journal, since they belong to work that is not finished: those of one
+    /// candidate, or of all.
+    pub fn keep_waiting(&self, stages: &[&str], candidate: Option<u32>) {
+        let is_its = |key: &CallKey| {
+            candidate.is_none_or(|idx| key.candidate == idx) && stages.contains(&&*key.stage)
+        };
+        self.used().retain(|(key, ..)| !is_its(key));
+    }
+
+    pub(super) fn mark_used(&self, key: CallKey, id: ReceiptId, reply: &Reply) {
+        self.used().push((key, id, reply.spend()));
+    }
+
+    pub(super) fn replay(&self, key: &CallKey) -> Option<Reply> {
+        let found = self.found.iter().find(|found| found.key == *key)?;
+        let reply = serde_json::from_str(&found.reply).ok()?;
+        self.mark_used(key.clone(), found.id, &reply);
+        Some(reply)
+    }
+
+    fn used(&self) -> MutexGuard<'_, Vec<(CallKey, ReceiptId, Spend)>> {
+        self.used.lock().expect("no holder panics")
+    }
+}

@@ -1,0 +1,56 @@
+//! Log-probabilities, which both formats list in the same shape.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::model::Readout;
+use crate::model::readout::yes_over_no;
+
+#[derive(Deserialize)]
+pub struct Token {
+    #[serde(default)]
+    token: String,
+    logprob: Option<f64>,
+    top_logprobs: Option<Vec<Token>>,
+}
+
+/// What is kept of the tokens of one reply.
+#[derive(Default)]
+pub struct Logprobs {
+    total: f64,
+    count: u32,
+    /// Those that the first word was chosen from.
+    rivals: Option<Vec<Token>>,
+}
+
+impl Logprobs {
+    pub fn add(&mut self, token: Token) {
+        if let Some(logprob) = token.logprob {
+            (self.total, self.count) = (self.total + logprob, self.count + 1);
+        }
+        if self.rivals.is_none() && token.token.contains(char::is_alphanumeric) {
+            self.rivals = token.top_logprobs;
+        }
+    }
+
+    /// From vLLM's `prompt_logprobs`: the tokens that spell the last `characters` of the prompt.
+    pub fn add_echo(&mut self, prompt: &[Option<Map<String, Value>>], mut characters: usize) {
+        for entry in prompt.iter().rev().map_while(|token| token.as_ref()?.values().next()) {
+            if characters == 0 {
+                break;
+            }
+            let token = entry["decoded_token"].as_str().unwrap_or_default();
+            characters = characters.saturating_sub(token.chars().count());
+            let logprob = entry["logprob"].as_f64();
+            self.add(Token { token: String::new(), logprob, top_logprobs: None });
+        }
+    }
+
+    pub fn measure(&self, readout: Readout) -> Option<f64> {
+        if readout != Readout::YesNo {
+            return (self.count > 0).then(|| self.total / f64::from(self.count));
+        }
+        let rivals = self.rivals.iter().flatten();
+        yes_over_no(&rivals.filter_map(|it| Some((&*it.token, it.logprob?))).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,116 @@
+//! What a step does to each pool: sample, extract, verify, score, select.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use crate::error::Diagnostic;
+use crate::model::{Caller, Purchases};
+use crate::pool::Pool;
+use crate::sample::{self, Sampler};
+use crate::score::Scorer;
+use crate::select::{self, Consultant, Selector};
+use crate::verify::Checkers;
+
+pub struct Stages {
+    pub sampler: Option<Sampler>,
+    pub checkers: Arc<Checkers>,
+    /// If not, verdicts stay as they are, and only a row that a selector adds is checked.
+    pub verifies: bool,
+    /// For what the checkers are in doubt about.
+    pub judge: Option<Arc<Caller>>,
+    pub scorers: Vec<Scorer>,
+    pub selectors: Vec<Selector>,
+    /// For those of them that call a model.
+    pub consultant: Option<Consultant>,
+}
+
+/// Why a pool is left for the next step to replay from the journal.
+pub enum Unfinished {
+    Halted,
+    Failed(Diagnostic),
+}
+
+impl From<Diagnostic> for Unfinished {
+    fn from(reason: Diagnostic) -> Self {
+        Self::Failed(reason)
+    }
+}
+
+impl Stages {
+    /// Every model that may be called, with the generator first.
+    pub fn callers(&self) -> impl Iterator<Item = &Arc<Caller>> {
+        let sampling = self.sampler.iter().flat_map(|it| [&it.caller].into_iter().chain(&it.mock));
+        let choosing = self
+            .scorers
+            .iter()
+            .flat_map(Scorer::callers)
+            .chain(self.consultant.iter().map(|it| &it.caller));
+        sampling.chain(&self.judge).chain(choosing)
+    }
+
+    /// Whether a pool that lacks no sample may still take work.
+    pub fn works_on_every_pool(&self) -> bool {
+        self.sampler.is_none() || !self.scorers.is_empty() || self.consultant.is_some()
+    }
+
+    pub async fn run(
+        &self,
+        pool: &mut Pool,
+        step: u32,
+        purchases: &Purchases,
+    ) -> Result<(), Unfinished> {
+        if let Some(sampler) = &self.sampler {
+            if sampler.order.stops_early() && !pool.candidates.is_empty() {
+                self.check(pool, purchases).await?;
+            }
+            while sampler.fill(pool, step, purchases).await? {
+                self.check(pool, purchases).await?;
+            }
+        }
+        if self.verifies {
+            self.check(pool, purchases).await?;
+        }
+        for scorer in &self.scorers {
+            self.unless_halted(Box::pin(scorer.run(pool, step, purchases)), purchases).await?;
+        }
+        if let Some(consultant) = &self.consultant {
+            for selector in self.selectors.iter().filter(|selector| !selector.is_rule()) {
+                if Box::pin(consultant.run(selector, pool, step, purchases)).await {
+                    self.check(pool, purchases).await?;
+                }
+            }
+        }
+        select::settle(&self.selectors, pool);
+        for (stage, spend) in purchases.spent(|stage| stage != sample::STAGE) {
+            *pool.facts.usage.entry(stage).or_default() += spend;
+        }
+        Ok(())
+    }
+
+    async fn check(&self, pool: &mut Pool, purchases: &Purchases) -> Result<(), Unfinished> {
+        let judge = self.judge.as_deref().map(|judge| (judge, purchases));
+        self.unless_halted(self.checkers.check(pool, judge), purchases).await
+    }
+
+    /// Work on paid replies goes on for as long as the requests in flight do.
+    async fn unless_halted(
+        &self,
+        work: impl Future<Output = Result<(), Diagnostic>>,
+        purchases: &Purchases,
+    ) -> Result<(), Unfinished> {
+        let (halt, is_free) = (&purchases.ledger.halt, self.callers().next().is_none());
+        tokio::select! {
+            biased;
+            done = work => Ok(done?),
+            _ = halt.unless_abandoned(pending::<()>()) => Err(Unfinished::Halted),
+            _ = halt.unless_stopped(pending::<()>()), if is_free => Err(Unfinished::Halted),
+        }
+    }
+
+    /// Ends every sandbox.
+    pub async fn close(&self) {
+        tokio::join!(self.checkers.close(), join_all(self.scorers.iter().map(Scorer::close)));
+    }
+}

@@ -1,0 +1,104 @@
+//! A problem and a candidate as scorers and selectors see them. These types have no place for a
+//! gold answer, a hidden test or a verdict, so neither has any request that is made from them.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Candidate, Evidence, Message, Problem, ProblemKey, Question, Role, Tool};
+
+/// The fields that public tests need in order to run.
+const PUBLIC_FIELDS: [&str; 3] = ["language", "entry_point", "setup"];
+
+#[derive(Serialize)]
+pub struct Brief {
+    #[serde(flatten)]
+    pub key: ProblemKey,
+    #[serde(flatten)]
+    pub question: Question,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Tool>,
+    /// The user's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rubric: Option<Value>,
+    /// The problem with its public tests in place of its hidden ones.
+    #[serde(skip)]
+    pub public: Option<Problem>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Draft {
+    #[serde(skip)]
+    pub idx: u32,
+    /// Its final text, after any calls that it made. Its thinking is left out.
+    pub response: String,
+    pub answer: Option<String>,
+    #[serde(skip)]
+    pub group: Option<u32>,
+    /// The conversation that it answered.
+    #[serde(skip)]
+    pub prompt: Vec<Message>,
+}
+
+impl Brief {
+    pub fn of(problem: &Problem) -> Self {
+        let field = |name: &str| problem.extra.get(name).filter(|it| !it.is_null() && *it != "");
+        let public = field("public_tests").map(|tests| {
+            let kept = PUBLIC_FIELDS.into_iter().filter_map(|name| Some((name, field(name)?)));
+            let extra = kept.chain([("tests", tests)]);
+            Problem {
+                key: problem.key.clone(),
+                question: problem.question.clone(),
+                evidence: Evidence::default(),
+                extra: extra
+                    .map(|(name, value)| (name.into(), value.clone()))
+                    .collect::<Map<_, _>>(),
+            }
+        });
+        Self {
+            key: problem.key.clone(),
+            question: problem.question.clone(),
+            tools: problem.tools(),
+            rubric: field("rubric").filter(|it| **it != json!([])).cloned(),
+            public,
+        }
+    }
+
+    /// The question's turns, with its options and tools after the last.
+    pub fn conversation(&self) -> Vec<Message> {
+        let mut turns = self.question.conversation();
+        let options = ('A'..='Z')
+            .zip(&self.question.choices)
+            .map(|(letter, text)| format!("\n{letter}. {text}"));
+        let tools = (!self.tools.is_empty()).then(|| format!("\n\nTools: {}", json!(self.tools)));
+        if let Some(last) = turns.iter_mut().rfind(|turn| turn.role == Role::User) {
+            last.content.extend(options.chain(tools));
+        }
+        turns
+    }
+
+    /// That as one text.
+    pub fn instruction(&self) -> String {
+        match &self.conversation()[..] {
+            [only] => only.content.clone(),
+            turns => {
+                let turns = turns.iter().map(|turn| format!("{}: {}", turn.role, turn.content));
+                turns.collect::<Vec<_>>().join("\n\n")
+            }
+        }
+    }
+}
+
+impl Draft {
+    pub fn of(candidate: &Candidate) -> Self {
+        let (prompt, turns) = candidate.conversation();
+        let calls = turns.iter().flat_map(Message::calls);
+        let calls = calls.map(|call| format!("{}({})\n", call.name, call.arguments));
+        Self {
+            idx: candidate.idx,
+            response: calls.chain(candidate.response.clone()).collect(),
+            answer: candidate.answer.clone(),
+            group: candidate.answer_group,
+            prompt,
+        }
+    }
+}

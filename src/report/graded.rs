@@ -1,0 +1,71 @@
+//! The rubric of one problem, and each response's score with its judgments.
+
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+
+use crate::pool::{Candidate, Criterion, Pool};
+use crate::score::{Kind, Note};
+
+#[derive(Default, Serialize)]
+pub struct Graded {
+    rubric: Vec<Criterion>,
+    responses: Vec<Response>,
+}
+
+#[derive(Serialize)]
+struct Response {
+    response: Option<String>,
+    score: Option<f64>,
+    #[serde(flatten)]
+    note: Note,
+}
+
+impl Graded {
+    pub fn of(pool: &Pool) -> Self {
+        let name = Kind::Rubric.to_string();
+        let response = |row: &Candidate| Response {
+            response: row.response.clone(),
+            score: row.score(&name).and_then(|score| score.value),
+            note: Note::of(row, &name),
+        };
+        let rubric = pool.facts.rubric.clone().map(|rubric| rubric.items).unwrap_or_default();
+        Self { rubric, responses: pool.candidates.iter().map(response).collect() }
+    }
+
+    /// Why no response has a score, if none has.
+    pub fn failure(&self) -> Option<String> {
+        let cause = self.responses.iter().find_map(|it| it.note.error.as_deref());
+        self.responses
+            .iter()
+            .all(|it| it.score.is_none())
+            .then(|| format!("no response has a score: {}", cause.unwrap_or("they are empty")))
+    }
+}
+
+impl Display for Graded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rubric:")?;
+        for Criterion { rubric_id, criterion, .. } in &self.rubric {
+            write!(f, "\n{rubric_id}. {criterion}")?;
+        }
+        for (number, Response { score, note, .. }) in (1..).zip(&self.responses) {
+            match score {
+                Some(score) => write!(f, "\n\nResponse {number}: score {score:.4}")?,
+                None => write!(
+                    f,
+                    "\n\nResponse {number}: no score ({})",
+                    note.error.as_deref().unwrap_or("it is empty or cut off")
+                )?,
+            }
+            for judgment in &note.judgments {
+                write!(
+                    f,
+                    "\n  {}. [{}] {}",
+                    judgment.rubric_id, judgment.score, judgment.explanation
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

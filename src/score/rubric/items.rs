@@ -1,0 +1,184 @@
+//! Reading a rubric. A model's is held to the form that it was asked for, and a user's is not.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::last_block;
+use crate::answer::split_thinking;
+use crate::pool::{Criterion, Weight};
+use crate::words::excerpt;
+
+const LABELS: [(&str, Weight); 2] =
+    [("[Hard Rule]", Weight::HardRule), ("[Principle]", Weight::Principle)];
+
+static NUMBERED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*([0-9]{1,4})[.)](\s+|$)").expect("it is valid"));
+
+/// The last `<rubric>` block of a reply. One that is not closed must still end with a label, as
+/// every item must.
+pub fn written(reply: &str) -> Result<Vec<Criterion>, String> {
+    let reply = split_thinking(reply).response;
+    let (block, _) = last_block(&reply, "rubric").ok_or("there is no `<rubric>` block")?;
+    let label = |text: String| match weight(&text) {
+        Some(kind) => Ok((text, kind)),
+        None => Err(format!("`{}` does not end in a label", excerpt(&text, 60))),
+    };
+    criteria(numbered(block)?.into_iter().map(label))
+}
+
+/// Text with an item on each line or under each number, or a list of texts or of objects. An item
+/// without a label is a principle.
+pub fn given(rubric: &Value) -> Result<Vec<Criterion>, String> {
+    let items = match rubric {
+        Value::String(text) => match text.parse() {
+            Ok(inner @ (Value::Array(_) | Value::Object(_))) => return given(&inner),
+            _ => in_text(last_block(text, "rubric").map_or(text, |(block, _)| block))?
+                .into_iter()
+                .map(Into::into)
+                .collect(),
+        },
+        Value::Array(items) => items.clone(),
+        other => other["items"].as_array().cloned().ok_or("it is neither text nor a list")?,
+    };
+    criteria(items.iter().map(|item| {
+        let text = [item, &item["criterion"], &item["text"], &item["description"]]
+            .into_iter()
+            .find_map(Value::as_str);
+        let text = text.ok_or("an item has no `criterion`")?.trim();
+        let is_hard =
+            item["kind"].as_str().is_some_and(|kind| kind.to_lowercase().starts_with("hard"));
+        let (label, kind) = LABELS[usize::from(!is_hard)];
+        Ok(weight(text)
+            .map_or_else(|| (format!("{text} {label}"), kind), |kind| (text.into(), kind)))
+    }))
+}
+
+fn in_text(text: &str) -> Result<Vec<String>, String> {
+    if text.lines().any(|line| NUMBERED.is_match(line)) {
+        return numbered(text);
+    }
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    Ok(lines
+        .map(|line| {
+            ["- ", "* "].iter().find_map(|bullet| line.strip_prefix(bullet)).unwrap_or(line).into()
+        })
+        .collect())
+}
+
+fn criteria(
+    items: impl Iterator<Item = Result<(String, Weight), String>>,
+) -> Result<Vec<Criterion>, String> {
+    let numbered = (1..).zip(items).map(|(rubric_id, item)| {
+        item.map(|(criterion, kind)| Criterion { rubric_id, criterion, kind })
+    });
+    Some(numbered.collect::<Result<Vec<_>, _>>()?)
+        .filter(|items| !items.is_empty())
+        .ok_or_else(|| "it has no items".into())
+}
+
+fn numbered(block: &str) -> Result<Vec<String>, String> {
+    let mut items: Vec<String> = Vec::new();
+    let lines =
+        block.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with("```"));
+    for line in lines {
+        // Until an item has its label, an indented number is a list inside it.
+        let is_inner = line.starts_with([' ', '\t'])
+            && items.last().is_some_and(|last| weight(last).is_none());
+        match (NUMBERED.captures(line).filter(|_| !is_inner), items.len() + 1) {
+            (Some(number), next) if number[1].parse() == Ok(next) => {
+                items.push(line[number[0].len()..].trim().into());
+            }
+            (Some(number), next) => {
+                return Err(format!("item {} stands where {next} should", &number[1]));
+            }
+            (None, _) => {
+                if let Some(last) = items.last_mut() {
+                    *last = format!("{last}\n{}", line.trim()).trim().into();
+                }
+            }
+        }
+    }
+    Ok(items)
+}
+
+fn weight(item: &str) -> Option<Weight> {
+    let end = item.trim_end_matches(['*', '.', ' ']).to_ascii_lowercase();
+    LABELS
+        .into_iter()
+        .find(|(label, _)| end.ends_with(&label.to_ascii_lowercase()))
+        .map(|(_, kind)| kind)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const A: &str = "A. [Hard Rule]";
+    const B: &str = "B. [Principle]";
+
+    fn texts(items: Result<Vec<Criterion>, String>) -> Vec<String> {
+        items.unwrap().into_iter().map(|item| item.criterion).collect()
+    }
+
+    #[test]
+    fn items_keep_their_labels_and_get_ids_and_kinds() {
+        let items = written("<rubric>\n1. A. [Hard Rule]\n2) B. [Principle]\n</rubric>").unwrap();
+        let expected = json!([{"rubric_id": 1, "criterion": A, "kind": "hard_rule"}, {"rubric_id": 2, "criterion": B, "kind": "principle"}]);
+        assert_eq!(json!(items), expected);
+    }
+
+    #[test]
+    fn the_last_block_outside_the_thinking_counts() {
+        for reply in [
+            format!("<think><rubric>1. {B}</rubric></think><rubric>1. {A}</rubric>"),
+            format!("<rubric>1. {A}</rubric>\n<think>Or <rubric>1. {B}</rubric></think>"),
+            format!("<rubric>1. {B}</rubric> Better: <rubric>1. {A}</rubric> Done."),
+            format!("<RUBRIC>\n1. {A}\n</Rubric>"),
+            format!("```xml\n<rubric>\n```\n1. {A}\n```\n</rubric>\n```"),
+            format!("<rubric>\n1. {A}\n"),
+            format!("```\n<rubric>\n1. {A}\n```"),
+        ] {
+            assert_eq!(texts(written(&reply)), [A], "{reply}");
+        }
+    }
+
+    #[test]
+    fn an_item_may_span_lines() {
+        let reply = "<rubric>1. It gives\n  1. a sum of\n3.5 or more [Hard Rule]\n\n2.\nB. [Principle]</rubric>";
+        assert_eq!(texts(written(reply)), ["It gives\n1. a sum of\n3.5 or more [Hard Rule]", B]);
+    }
+
+    #[test]
+    fn a_malformed_rubric_says_what_is_wrong() {
+        for (reply, cause) in [
+            (format!("1. {A}"), "no `<rubric>`"),
+            (format!("<think><rubric>1. {A}</rubric></think>"), "no `<rubric>`"),
+            ("<rubric></rubric>".into(), "no items"),
+            (format!("<rubric>2. {A}</rubric>"), "item 2 stands where 1"),
+            (format!("<rubric>1. {A}\n3. {B}</rubric>"), "item 3 stands where 2"),
+            (format!("<rubric>1. {A}\n1. {B}</rubric>"), "item 1 stands where 2"),
+            (format!("<rubric>1. [Hard Rule] A.\n2. {B}</rubric>"), "does not end in a label"),
+            (format!("<rubric>1. {A}\n2. B is cut o"), "does not end in a label"),
+        ] {
+            assert!(written(&reply).unwrap_err().contains(cause), "{reply}");
+        }
+    }
+
+    #[test]
+    fn a_users_rubric_may_take_any_usual_form() {
+        for rubric in [
+            json!("1. A. [Hard Rule]\r\n2. B."),
+            json!("- A. [Hard Rule]\n\n- B."),
+            json!([A, "B."]),
+            json!(json!([A, B]).to_string()),
+            json!([{"criterion": "A.", "kind": "hard_rule"}, {"criterion": "B."}]),
+        ] {
+            assert_eq!(texts(given(&rubric)), [A, B], "{rubric}");
+        }
+        assert!(given(&json!(7)).is_err());
+    }
+}

@@ -1,0 +1,202 @@
+//! Running the selectors that call a model, and keeping what they decide.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{Selector, pairwise, rules, synthesize, usc};
+use crate::answer::{math, split_thinking};
+use crate::model::{Caller, Finish, Lost, Purchases, Reply};
+use crate::pool::{Brief, Candidate, Draft, Json, Origin, Outcome, Pool, Selection, Tool};
+use crate::{digest, prompts, sample};
+
+/// How many of the best `hybrid` compares.
+const FINALISTS: usize = 3;
+
+pub struct Consultant {
+    pub caller: Arc<Caller>,
+    /// A digest of the model's settings.
+    pub settings: String,
+}
+
+/// One selector's access to the model, for one pool.
+pub(super) struct Hearing<'a> {
+    caller: &'a Caller,
+    stage: &'a str,
+    brief: &'a Brief,
+    purchases: &'a Purchases,
+}
+
+#[derive(Default)]
+pub(super) struct Decision {
+    pub choice: Option<u32>,
+    pub details: Map<String, Value>,
+    /// A new candidate, which is the choice: the reply, and the answer in it.
+    pub synthesis: Option<(Reply, String)>,
+}
+
+impl Decision {
+    pub fn chosen(idx: u32) -> Self {
+        Self { choice: Some(idx), ..Self::default() }
+    }
+
+    pub fn abstained(reason: &str) -> Self {
+        Self::default().with("reason", reason)
+    }
+
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
+        self.details.insert(key.into(), serde_json::json!(value));
+        self
+    }
+}
+
+impl Hearing<'_> {
+    /// Shows the model the problem and these candidates. `at` tells the call from the selector's others.
+    pub async fn ask(
+        &self,
+        template: &str,
+        drafts: &[&Draft],
+        at: [u32; 2],
+    ) -> Result<Reply, Lost> {
+        let responses: Vec<_> =
+            drafts.iter().map(|it| prompts::shortened_among(&it.response, drafts.len())).collect();
+        let shown = serde_json::json!({"problem": prompts::shortened(&self.brief.instruction()), "responses": responses});
+        let question = prompts::question(template, &shown);
+        self.caller.ask((self.stage, at[0], at[1]), question, &Arc::default(), self.purchases).await
+    }
+}
+
+/// The text of a reply that the model finished.
+pub(super) fn finished_text(reply: &Reply) -> Option<String> {
+    (reply.output.finish == Finish::Complete).then(|| split_thinking(&reply.output.text).response)
+}
+
+/// What a reply's last line names. Quotations are on one line of JSON, so none of them can be it.
+pub(super) fn named_choice(reply: &Reply) -> Option<String> {
+    let text = finished_text(reply)?.to_lowercase();
+    let line = text.lines().rfind(|line| line.contains(char::is_alphanumeric))?;
+    let line = line.rfind("choice:").filter(|_| !line.contains('"')).map_or(line, |at| &line[at..]);
+    let is_filler =
+        |word: &str| ["", "choice", "final", "response", "number", "label"].contains(&word);
+    let mut words = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !is_filler(word));
+    words.next().filter(|_| words.next().is_none()).map(Into::into)
+}
+
+impl Consultant {
+    /// Does nothing if the selector has decided on these same candidates. Returns whether it added one.
+    pub async fn run(
+        &self,
+        selector: &Selector,
+        pool: &mut Pool,
+        step: u32,
+        purchases: &Purchases,
+    ) -> bool {
+        let (name, live) = (selector.to_string(), pool.live());
+        let candidates: Vec<_> = live.iter().map(|row| row.idx).collect();
+        let drafts: Vec<_> = match selector {
+            Selector::Hybrid(_) => {
+                let mut best = rules::ranking(&selector.ballots(&live));
+                best.truncate(FINALISTS);
+                best.into_iter().map(|at| Draft::of(live[at])).collect()
+            }
+            _ => live.iter().filter(|row| row.is_eligible()).map(|row| Draft::of(row)).collect(),
+        };
+        let about = Some(digest::hex(&(
+            &self.settings,
+            drafts.iter().map(|it| it.idx).collect::<Vec<_>>(),
+        )));
+        if pool.is_short() || !selector.has_scores(&live) {
+            return false;
+        }
+        let (brief, stage) = (Brief::of(&pool.problem), format!("select:{name}"));
+        let stored = pool.facts.selectors.get(&name);
+        if let Some(stored) =
+            stored.filter(|it| it.about == about && it.outcome != Outcome::Error).cloned()
+        {
+            pool.facts.selectors.insert(name, Selection { candidates, ..stored });
+            return false;
+        }
+        let hearing = Hearing { caller: &self.caller, stage: &stage, brief: &brief, purchases };
+        let decided = decide(selector, &hearing, &live, &drafts).await;
+        if decided.as_ref().is_err_and(Lost::may_pass) {
+            purchases.keep_waiting(&[&stage], None);
+        }
+        let (decision, has_failed) = match decided.as_ref().map_err(Lost::cause) {
+            Ok(_) => (decided.unwrap_or_default(), false),
+            Err(Some(cause)) => (Decision::abstained(cause), true),
+            Err(None) => return false,
+        };
+        let Decision { choice, details, synthesis } = decision;
+        let added = synthesis.map(|made| self.add(pool, step, &drafts[0], made));
+        let mut selection =
+            Selection { about, details, ..Selection::new(added.or(choice), candidates) };
+        selection.cost_usd = purchases
+            .spent(|it| it == stage)
+            .remove(&stage)
+            .and_then(|it| it.cost_usd)
+            .map(Into::into);
+        if has_failed {
+            selection.outcome = Outcome::Error;
+        }
+        pool.facts.selectors.insert(name, selection);
+        added.is_some()
+    }
+
+    /// It takes the place of any earlier synthesis.
+    fn add(
+        &self,
+        pool: &mut Pool,
+        step: u32,
+        source: &Draft,
+        (reply, answer): (Reply, String),
+    ) -> u32 {
+        let (model, idx) = (self.caller.settings(), pool.next_idx());
+        let blank = Candidate {
+            replaces: pool
+                .candidates
+                .iter()
+                .rfind(|row| row.origin == Origin::Synthesis)
+                .map(|row| row.idx),
+            provider: Some(model.provider.to_string()),
+            model: Some(model.model.clone()),
+            ..Candidate::new(idx, Origin::Synthesis, step)
+        };
+        pool.put(sample::synthesis(blank, &Json::of(&source.prompt), reply, answer));
+        idx
+    }
+}
+
+async fn decide(
+    selector: &Selector,
+    hearing: &Hearing<'_>,
+    live: &[&Candidate],
+    drafts: &[Draft],
+) -> Result<Decision, Lost> {
+    let mut texts = HashSet::new();
+    let distinct: Vec<_> = drafts.iter().filter(|draft| texts.insert(&draft.response)).collect();
+    let (all, vote): (Vec<_>, _) = (drafts.iter().collect(), rules::tally(&selector.ballots(live)));
+    match (selector, &distinct[..]) {
+        (_, []) => Ok(Decision::abstained("there is no candidate to choose from")),
+        (Selector::Synthesize, _) => synthesize::decide(hearing, &all).await,
+        (Selector::Auto, _) if are_comparable(&hearing.brief.tools, drafts, &vote) => {
+            Ok(Decision::chosen(live[vote[0].0].idx).with("by", Selector::Majority))
+        }
+        (_, [only]) => Ok(Decision::chosen(only.idx)),
+        (Selector::Pairwise, _) => pairwise::decide(hearing, &distinct).await,
+        (Selector::Auto, _) => Ok(usc::decide(hearing, &all).await?.with("by", Selector::Usc)),
+        _ => usc::decide(hearing, &all).await,
+    }
+}
+
+/// Whether most of them state an answer, or most agree on one that they only end with.
+pub fn are_comparable(tools: &[Tool], drafts: &[Draft], vote: &[(usize, usize)]) -> bool {
+    let states = |it: &&Draft| {
+        it.group.is_some() && (!tools.is_empty() || math::states_answer(&it.response))
+    };
+    let most = drafts.len() / 2 + 1;
+    vote.first().is_some_and(|&(_, votes)| votes >= most)
+        || drafts.iter().filter(states).count() >= most
+}

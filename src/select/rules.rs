@@ -1,0 +1,127 @@
+//! The selectors that call no model. A tie goes to the lowest position.
+
+use std::cmp::Reverse;
+
+use super::Selector;
+use crate::pool::Candidate;
+
+/// A candidate as a rule sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Ballot {
+    pub eligible: bool,
+    /// `None` is no vote.
+    pub group: Option<u32>,
+    /// The one that the selector names.
+    pub score: Option<f64>,
+}
+
+impl Selector {
+    pub fn ballots(&self, rows: &[&Candidate]) -> Vec<Ballot> {
+        let ballot = |row: &&Candidate| {
+            let eligible = row.is_eligible();
+            let score = self.score().and_then(|name| row.score(name)?.value);
+            Ballot {
+                eligible,
+                group: row.answer_group.filter(|_| eligible),
+                score: score.filter(|it| eligible && it.is_finite()),
+            }
+        };
+        rows.iter().map(ballot).collect()
+    }
+
+    /// The position of the ballot that a rule chooses, or `None` to abstain.
+    pub fn choose(&self, ballots: &[Ballot], succeeds: impl Fn(usize) -> bool) -> Option<usize> {
+        match self {
+            Self::First => ballots.first()?.eligible.then_some(0),
+            Self::Majority => Some(tally(ballots).first()?.0),
+            Self::Best(_) => ranking(ballots).first().copied(),
+            Self::Weighted(_) => weighted(ballots),
+            Self::Verified => (0..ballots.len()).find(|&position| succeeds(position)),
+            _ => None,
+        }
+    }
+}
+
+/// The first member and the size of each group, with the largest first.
+pub fn tally(ballots: &[Ballot]) -> Vec<(usize, usize)> {
+    let votes = votes(ballots, |_| true);
+    let mut groups: Vec<_> =
+        votes.chunk_by(|a, b| a.0 == b.0).map(|group| (group[0].1, group.len())).collect();
+    groups.sort_unstable_by_key(|&(first, size)| (Reverse(size), first));
+    groups
+}
+
+/// The positions that have a score, with the highest first.
+pub fn ranking(ballots: &[Ballot]) -> Vec<usize> {
+    let mut scored: Vec<_> = (0..ballots.len()).filter(|&at| ballots[at].score.is_some()).collect();
+    scored.sort_by(|&a, &b| {
+        ballots[b].score.partial_cmp(&ballots[a].score).expect("scores are finite")
+    });
+    scored
+}
+
+/// If any score is negative, all are raised until the lowest is zero. Equal totals go by votes.
+fn weighted(ballots: &[Ballot]) -> Option<usize> {
+    let votes = votes(ballots, |ballot| ballot.score.is_some());
+    let score = |at: usize| ballots[at].score.unwrap_or_default();
+    let floor = votes.iter().map(|&(_, at)| score(at)).fold(0.0, f64::min);
+    let totals = votes
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|group| (group.iter().map(|&(_, at)| score(at) - floor).sum::<f64>(), group));
+    let rank = |group: &[(u32, usize)]| (group.len(), Reverse(group[0].1));
+    let (_, winners) = totals.max_by(|a, b| a.0.total_cmp(&b.0).then(rank(a.1).cmp(&rank(b.1))))?;
+    winners
+        .iter()
+        .map(|&(_, at)| at)
+        .reduce(|best, at| if score(at) > score(best) { at } else { best })
+}
+
+/// Each group with a position, in order.
+fn votes(ballots: &[Ballot], counts: impl Fn(&Ballot) -> bool) -> Vec<(u32, usize)> {
+    let counted = ballots.iter().enumerate().filter(|(_, ballot)| counts(ballot));
+    let mut votes: Vec<_> = counted.filter_map(|(at, ballot)| Some((ballot.group?, at))).collect();
+    votes.sort_unstable();
+    votes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Group 9 is no vote, and NaN no score.
+    fn choice(selector: &str, pool: &[(u32, f64)]) -> Option<usize> {
+        let ballot = |&(group, score): &(u32, f64)| Ballot {
+            eligible: true,
+            group: Some(group).filter(|&it| it != 9),
+            score: Some(score).filter(|it| it.is_finite()),
+        };
+        selector
+            .parse::<Selector>()
+            .unwrap()
+            .choose(&pool.iter().map(ballot).collect::<Vec<_>>(), |_| false)
+    }
+
+    #[test]
+    fn each_rule_picks_its_own_candidate() {
+        let pool = [(9, 0.9), (0, 0.1), (0, 0.1), (0, 0.1), (1, 0.3), (1, 0.4), (2, 0.6)];
+        let chosen = ["first", "majority", "best:x", "weighted:x"].map(|rule| choice(rule, &pool));
+        assert_eq!(chosen, [Some(0), Some(1), Some(0), Some(5)]);
+    }
+
+    #[test]
+    fn ties_go_to_the_lowest_position() {
+        for rule in ["majority", "best:x", "weighted:x"] {
+            assert_eq!(
+                choice(rule, &[(9, f64::NAN), (1, 1.0), (0, 1.0), (0, 1.0), (1, 1.0)]),
+                Some(1)
+            );
+            assert_eq!(choice(rule, &[(9, f64::NAN)]), None);
+        }
+    }
+
+    #[test]
+    fn more_votes_never_count_against_an_answer() {
+        assert_eq!(choice("weighted:x", &[(0, -3.0), (1, -2.0), (1, -2.0), (2, -1.5)]), Some(1));
+        assert_eq!(choice("weighted:x", &[(0, -1.0), (1, -1.0), (1, -1.0)]), Some(1));
+    }
+}

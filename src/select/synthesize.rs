@@ -1,0 +1,57 @@
+//! A new answer, written from all of the candidates (arXiv 2604.11753).
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::consult::{Decision, Hearing, finished_text};
+use crate::model::Lost;
+use crate::pool::Draft;
+use crate::prompts;
+
+/// Each at the start of a line, with any Markdown around it, and alone or before a colon.
+static HEADINGS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    ["AGREEMENT", "DIVERGENCE_DECISIONS", "SYNTHESIZED_FINAL_ANSWER"].map(|name| {
+        let name = name.replace('_', r"(\\?_| )");
+        Regex::new(&format!(r"(?im)^[#* \t0-9.]*{name}[* \t]*(:\**|\r?$)")).expect("it is valid")
+    })
+});
+
+pub async fn decide(hearing: &Hearing<'_>, drafts: &[&Draft]) -> Result<Decision, Lost> {
+    let reply = hearing.ask(prompts::SYNTHESIZE, drafts, [0, 0]).await?;
+    let text = finished_text(&reply).unwrap_or_default();
+    let [agreement, divergences, answer] = sections(&text);
+    if answer.is_empty() {
+        return Ok(Decision::abstained("the judge wrote no final answer"));
+    }
+    let decision = Decision { synthesis: Some((reply, answer.into())), ..Decision::default() };
+    Ok(decision.with("agreement", agreement).with("divergences", divergences))
+}
+
+/// From the end, so that a heading which an earlier section quotes does not count.
+fn sections(mut text: &str) -> [&str; 3] {
+    let mut sections = [""; 3];
+    for (section, heading) in sections.iter_mut().zip(&*HEADINGS).rev() {
+        if let Some(found) = heading.find_iter(text).last() {
+            (text, *section) = (&text[..found.start()], text[found.end()..].trim());
+        }
+    }
+    sections
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headings_may_be_dressed_up_and_quoted() {
+        for reply in [
+            "AGREEMENT\na\nDIVERGENCE_DECISIONS\nb\nSYNTHESIZED_FINAL_ANSWER\nc",
+            "Well.\n## 1. Agreement\r\na\n**DIVERGENCE\\_DECISIONS:** b\n\nSynthesized final answer: c\n",
+        ] {
+            assert_eq!(sections(reply), ["a", "b", "c"]);
+        }
+        assert_eq!(sections("SYNTHESIZED_FINAL_ANSWER: x\nSYNTHESIZED_FINAL_ANSWER: c")[2], "c");
+        assert_eq!(sections("It says SYNTHESIZED_FINAL_ANSWER: x"), [""; 3]);
+    }
+}
