@@ -11,6 +11,7 @@ mod config;
 mod dataset;
 mod digest;
 mod error;
+mod export;
 mod halt;
 mod hook;
 mod hub;

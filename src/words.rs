@@ -1,5 +1,6 @@
 //! Numbers, lists and excerpts as they appear in messages.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -61,6 +62,14 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 pub fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
     names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// A spreadsheet runs a cell that starts like a formula, so such a text gets an apostrophe first.
+pub fn inert_cell(text: &str) -> Cow<'_, str> {
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    let is_risky = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        || text.starts_with(['\t', '\r']);
+    if is_risky && !is_number { format!("'{text}").into() } else { text.into() }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::config::{self, Duty};
 use crate::dataset::{self, Purpose, text};
 use crate::error::Diagnostic;
 use crate::model::Provider;
-use crate::pool::Pool;
+use crate::pool::{Pool, Stop};
 use crate::report::Answer;
 use crate::select::Selector;
 use crate::store::Command;
@@ -49,6 +49,16 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     experiment.dataset = config::Dataset::default();
     let selector =
         Selector::deciding(experiment.selection.by.get_or_insert_with(|| vec![Selector::Auto]));
+    if experiment.early_stop.rule == Some(Stop::Verified)
+        && experiment.verification.command.is_none()
+    {
+        let error = Diagnostic::bad_input(
+            "nothing can pass here, so `--stop-early verified` would never stop",
+        );
+        return Err(error
+            .hint("use `agreement`, or give your own checker with `--command`")
+            .into());
+    }
     let step = Step::new(Command::Generate, experiment, Duty::Generate)?;
     step.require_means()?;
     let (staging, key) =

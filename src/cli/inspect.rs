@@ -1,44 +1,183 @@
-//! `inspect`: the report of a run.
+//! `inspect`: the report of a run, or of several side by side.
 
 use std::fmt::Display;
+use std::io::Write;
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::compat::Converted;
-use crate::report::Report;
-use crate::store::{self, Results};
+use super::input::{Input, check_output};
+use crate::config::Generation;
+use crate::error::Diagnostic;
+use crate::report::view::pool::Sheet;
+use crate::report::view::table::Table;
+use crate::report::view::{html, paper};
+use crate::report::{Comparison, Missed, Options, Report};
+use crate::select::Selector;
+use crate::store::{self, Command, Detail};
 use crate::terminal;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  bestofn inspect results.parquet --json")]
+#[command(
+    after_help = "Examples:\n  bestofn inspect results.parquet --html report.html\n  bestofn inspect baseline.parquet persona.parquet"
+)]
 pub struct Args {
-    /// The results file
-    results: PathBuf,
-    /// Print the report as JSON
+    /// The results file; with more, each is compared with the first
+    #[arg(required = true)]
+    results: Vec<PathBuf>,
+    /// How to print it [default: text]
     #[arg(long)]
+    format: Option<Format>,
+    /// The same as `--format json`
+    #[arg(long, conflicts_with = "format")]
     json: bool,
+    /// Also write a page with charts and a browser of the (first) run's pools
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["problem", "missed"])]
+    html: Option<PathBuf>,
+    /// The numbers of samples to give the curves at [default: powers of two, and N]
+    #[arg(short, long, value_name = "K,K", value_delimiter = ',')]
+    k: Vec<NonZero<usize>>,
+    /// The selectors to show, which may be rules that the run has not had [default: the run's]
+    #[arg(long, value_name = "SELECTORS", value_delimiter = ',')]
+    by: Vec<Selector>,
+    /// Show one pool, with every verdict and score
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    problem: Option<String>,
+    /// List the problems where a selector passed over a right answer
+    #[arg(long, conflicts_with = "problem")]
+    missed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    Csv,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    if !args.results.exists() && store::journal_path(&args.results).exists() {
-        return Err(store::no_checkpoint(&args.results).into());
+    let format = args.format.unwrap_or(if args.json { Format::Json } else { Format::Text });
+    let options = Options {
+        is_brief: false,
+        ks: args.k.iter().map(|k| k.get()).collect(),
+        selectors: args.by.clone(),
+    };
+    let inputs = args.results.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>>>()?;
+    args.html.as_deref().map_or(Ok(()), check_output)?;
+    if let Some(id) = &args.problem {
+        return show_problem(&inputs, id, format == Format::Json);
+    } else if args.missed {
+        return inputs.iter().try_for_each(|input| {
+            let missed = Missed::of(&input.results, &options)?;
+            show(&missed, format, || paper::markdown(&[missed.table()]), || missed.table())
+        });
     }
-    let converted = Converted::of(&args.results, |_| {})?;
-    let results = Results::open(converted.as_ref().map_or(&args.results, Converted::path))?;
-    let mut report = Report::of(&results)?.minding_journal(&results);
-    report.name = args.results.display().to_string();
-    if args.json && report.is_in_progress() {
-        tracing::info!("This run is in progress, or was killed. This is its last checkpoint.");
+    let report = |input: &Input| {
+        let mut report = Report::of(&input.results, &options)?.minding_journal(&input.results);
+        report.name.clone_from(&input.name);
+        if report.is_in_progress() && (format != Format::Text || inputs.len() > 1) {
+            tracing::info!(
+                "`{}` is in progress, or was killed. This is its last checkpoint.",
+                input.name
+            );
+        }
+        anyhow::Ok(report)
+    };
+    let write_page = |report: &Report, comparison: &[Table]| {
+        let Some(path) = &args.html else { return Ok(()) };
+        let page = html::page(report, &inputs[0].results, comparison)?;
+        store::atomically(path, |mut file| Ok(file.write_all(page.as_bytes())?))
+            .inspect(|()| tracing::info!("Wrote `{}`.", path.display()))
+    };
+    if let [only] = &inputs[..] {
+        let report = report(only)?;
+        write_page(&report, &[])?;
+        return show(
+            &report,
+            format,
+            || report.markdown(),
+            || paper::accuracy([&report].into_iter()),
+        );
     }
-    print(&report, args.json)
+    inputs[1..].iter().for_each(|other| warn_of_confounds(&inputs[0], other));
+    let runs =
+        inputs.iter().map(|input| Ok((&input.results, report(input)?))).collect::<Result<_>>()?;
+    let all = Comparison::of(runs, &options)?;
+    write_page(&all.runs[0].report, &all.tables())?;
+    show(
+        &all,
+        format,
+        || paper::markdown(&all.tables()),
+        || paper::accuracy(all.runs.iter().map(|run| &run.report)),
+    )
 }
 
-pub fn print(report: &(impl Serialize + Display), json: bool) -> Result<()> {
+pub fn show(
+    value: &(impl Serialize + Display),
+    format: Format,
+    markdown: impl FnOnce() -> String,
+    table: impl FnOnce() -> Table,
+) -> Result<()> {
+    match format {
+        Format::Text | Format::Json => print(value, format == Format::Json),
+        Format::Markdown => Ok(terminal::data(&markdown())?),
+        Format::Csv => Ok(terminal::data(&paper::csv(&table())?)?),
+    }
+}
+
+pub fn print(value: &(impl Serialize + Display), json: bool) -> Result<()> {
     Ok(terminal::data(&if json {
-        serde_json::to_string_pretty(report)?
+        serde_json::to_string_pretty(value)?
     } else {
-        report.to_string()
+        value.to_string()
     })?)
+}
+
+/// It may be in several runs, and in several splits of each.
+fn show_problem(inputs: &[Input], id: &str, json: bool) -> Result<()> {
+    let mut pools = Vec::new();
+    for Input { results, .. } in inputs {
+        let mut indices = Vec::new();
+        for pool in results.pools(Detail::Problems)? {
+            indices.extend(
+                Some(pool?).filter(|pool| pool.problem.key.id == id.trim()).map(|pool| pool.idx),
+            );
+        }
+        for pool in results
+            .pools_where(Detail::Everything, |idx| indices.contains(&idx))?
+            .take(indices.len())
+        {
+            pools.push(pool?);
+        }
+    }
+    if pools.is_empty() {
+        let error = Diagnostic::bad_input(format!("`{}` has no problem `{id}`", inputs[0].name));
+        return Err(error.hint("give a `problem_id`, such as one that `--missed` lists").into());
+    }
+    let sheets = pools.iter().map(|pool| Sheet::of(pool).to_string());
+    Ok(terminal::data(&if json {
+        serde_json::to_string_pretty(&pools)?
+    } else {
+        sheets.collect::<Vec<_>>().join("\n\n")
+    })?)
+}
+
+fn warn_of_confounds(baseline: &Input, other: &Input) {
+    let [one, two] = [baseline, other].map(|it| {
+        it.results.manifest.latest(Command::Generate).map(|(_, step)| &step.settings["generation"])
+    });
+    let confounds =
+        one.zip(two).map(|(one, two)| Generation::confounds(one, two)).unwrap_or_default();
+    if !confounds.is_empty() {
+        tracing::warn!(
+            "`{}` was not sampled as `{}` was, which may explain a difference: {}",
+            other.name,
+            baseline.name,
+            confounds.join("; ")
+        );
+    }
 }

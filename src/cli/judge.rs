@@ -1,5 +1,6 @@
 //! `judge`: the rubric judge on a run or on a few responses, and a test of a judge.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -37,7 +38,7 @@ pub struct Args {
     /// In place of a run: test the judge on pairs of responses with a known preference
     #[arg(long, value_name = "FILE")]
     pairs: Option<PathBuf>,
-    /// Take at most this many pairs
+    /// Take at most this many pairs; 0 takes all
     #[arg(long, value_name = "COUNT", requires = "pairs")]
     limit: Option<usize>,
     /// The key for both roles; other users of this machine can see a flag, so prefer the environment
@@ -62,8 +63,11 @@ pub fn run(args: &Args) -> Result<()> {
         }
         let test =
             |pools: Vec<_>| inspect::print(&JudgeTest::of(&pools, &selectors), args.step.json);
-        return import(given, dataset::pairs::stage(pairs, args.limit)?, &args.step, |ended| {
-            ended.show_pools(|_| true, test)
+        let staging = dataset::pairs::stage(pairs, args.limit)?;
+        let keys =
+            staging.problems().map(|problem| Ok(problem?.key)).collect::<Result<HashSet<_>>>()?;
+        return import(given, staging, &args.step, |ended| {
+            ended.show_pools(|pool| keys.contains(&pool.problem.key), test)
         });
     }
     // The selectors of an experiment file are those of its `generate`.
@@ -101,7 +105,7 @@ fn import(
     show(step.carry_out(run, source)?)
 }
 
-/// With a URL for each role, the models are taken to be those of `ReVeR`, and get its decoding.
+/// With a URL for each role, the models are taken to be those of ReVeR, and get its decoding.
 fn apply_preset(experiment: &mut Experiment, key: Option<&Key>) {
     let has_url = |role: &Option<Role>| role.as_ref().is_some_and(|role| role.0.base_url.is_some());
     let is_preset = has_url(&experiment.judge) && has_url(&experiment.rubric);

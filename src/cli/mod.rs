@@ -1,8 +1,10 @@
 //! The command line. Each command resolves its arguments, calls the pipeline, and prints.
 
 mod ask;
+mod export;
 mod flags;
 mod generate;
+mod input;
 mod inspect;
 mod judge;
 mod preflight;
@@ -47,8 +49,10 @@ enum Command {
     Judge(Box<judge::Args>),
     /// Run selectors on the pools of a run
     Select(Box<select::Args>),
-    /// Report on a run
+    /// Report on a run, or compare several
     Inspect(inspect::Args),
+    /// Write training data from a run
+    Export(export::Args),
     /// `generate`, `regen` or `ask` with OpenAI or a compatible server
     #[command(subcommand)]
     Openai(Sampling),
@@ -106,6 +110,7 @@ fn run(command: Command) -> Result<()> {
         Command::Judge(args) => return judge::run(&args),
         Command::Select(args) => return select::run(&args),
         Command::Inspect(args) => return inspect::run(&args),
+        Command::Export(args) => return export::run(&args),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),
         Command::Openai(sampling) => (Some(Provider::Openai), sampling),

@@ -1,14 +1,16 @@
 //! `select`: scorers and selectors on the pools of a run.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::flags::StepArgs;
 use super::step::Step;
 use crate::compat::Converted;
 use crate::config::{Duty, Experiment};
-use crate::digest;
+
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
 use crate::store::{self, Command, State};
@@ -39,22 +41,27 @@ pub fn choose(command: Command, results: &Path, given: Experiment, flags: &StepA
     let run = flags.open_from(results, flags.output.path.as_deref(), converted.as_ref())?;
     let (manifest, stored) =
         (run.manifest(), run.stored()?.ok_or_else(|| store::no_checkpoint(results))?);
-    let experiment = given.continuing(manifest)?.over(Experiment::judging_of(manifest)?);
-    let mut step = Step::new(command, experiment, Duty::Choose)?;
+    let experiment = given.judging(manifest)?;
+    let step = Step::new(command, experiment, Duty::Choose)?;
 
-    // Replies are journaled by step, so only the same questions to the same models resume one.
-    let stages = &step.stages;
-    let models = stages
-        .scorers
-        .iter()
-        .map(|it| &it.settings)
-        .chain(stages.consultant.iter().map(|it| &it.settings));
-    let choosing = digest::hex(&(&stages.selectors, models.collect::<Vec<_>>()));
-    let resumes = |it: &store::Step| it.state != State::Done && it.settings["choosing"] == choosing;
+    // A budget is for one step, so the same selectors resume theirs.
+    let listed = |it: &store::Step| {
+        it.settings["selection"]["by"]
+            .as_array()
+            .map(|by| by.iter().map(Value::to_string).collect::<BTreeSet<_>>())
+    };
+    let resumes = |it: &store::Step| {
+        it.command.chooses() && it.state != State::Done && listed(it) == listed(&step.record)
+    };
     let index = (0..)
         .zip(&manifest.steps)
         .find(|(_, it)| resumes(it))
         .map_or(manifest.next_step(), |(index, _)| index);
-    step.record.settings["choosing"] = choosing.into();
+    let is_biased = |it: &store::Step| it.settings["early_stop"]["rule"] == "verified";
+    if manifest.steps.iter().any(is_biased) {
+        tracing::warn!(
+            "these pools ended at a pass, so the report cannot measure a selector on them"
+        );
+    }
     step.carry_out(run, Source::run(Some(stored), index))?.report(flags.json)
 }

@@ -16,7 +16,7 @@ use crate::halt::Halt;
 use crate::model::Ledger;
 use crate::pipeline::{Driver, Plan, Source, Stages};
 use crate::pool::{Pool, Usd};
-use crate::report::Report;
+use crate::report::{Options, Report};
 use crate::select::Selector;
 use crate::store::{self, Command, Detail, Results, Run, State};
 use crate::words::{count, grouped};
@@ -148,7 +148,8 @@ impl Launch {
 impl Ended {
     /// Prints the run's report.
     pub fn report(self, json: bool) -> Result<()> {
-        self.show(|results| inspect::print(&Report::of(results)?, json))
+        let options = Options { is_brief: !json, ..Options::default() };
+        self.show(|results| inspect::print(&Report::of(results, &options)?, json))
     }
 
     /// Shows the pools that a test picks out, for a step on a few.

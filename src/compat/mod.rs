@@ -27,7 +27,7 @@ pub struct Converted {
 impl Converted {
     /// `None` for any other file. `adopt` may give a problem the form that a dataset has it in.
     pub fn of(path: &Path, adopt: impl Fn(&mut Problem)) -> Result<Option<Self>> {
-        if !store::has_columns(path, &["query_id", "candidate_idx", "output_messages"]) {
+        if !Self::recognises(path) {
             return Ok(None);
         }
         let (mut pools, mut places) = (Vec::<Pool>::new(), HashMap::<ProblemKey, usize>::new());
@@ -74,6 +74,10 @@ impl Converted {
         let run = NamedTempFile::new()?;
         store::write(run.as_file(), &manifest, pools)?;
         Ok(Some(Self { original: path.into(), run }))
+    }
+
+    pub fn recognises(path: &Path) -> bool {
+        store::has_columns(path, &["query_id", "candidate_idx", "output_messages"])
     }
 
     pub fn path(&self) -> &Path {

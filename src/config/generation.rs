@@ -32,6 +32,8 @@ const IDENTITY: [&str; 16] = [
     "reasoning",
     "extra_body",
 ];
+/// How many of them, from the first, say who answers and not how.
+const SUBJECT_KEYS: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `model:`")]
@@ -225,6 +227,15 @@ impl Generation {
 
     /// How the record of a model in one step differs from that in another, in words.
     pub fn changes(before: &Value, now: &Value) -> Vec<String> {
+        Self::changes_in(&IDENTITY, before, now)
+    }
+
+    /// Likewise, but for the model and its persona, which are what two runs are compared for.
+    pub fn confounds(before: &Value, now: &Value) -> Vec<String> {
+        Self::changes_in(&[&IDENTITY[SUBJECT_KEYS..], &["n"]].concat(), before, now)
+    }
+
+    fn changes_in(keys: &[&str], before: &Value, now: &Value) -> Vec<String> {
         let describe = |key: &&str| {
             let (before, now) = (&before[key], &now[key]);
             let show = |value: &Value| match value {
@@ -242,6 +253,6 @@ impl Generation {
                 }
             })
         };
-        IDENTITY.iter().filter_map(describe).collect()
+        keys.iter().filter_map(describe).collect()
     }
 }

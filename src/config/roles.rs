@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generation, check_ranges, list};
 use crate::error::Diagnostic;
-use crate::model::{Provider, Settings};
+use crate::model::{Provider, Rates, Settings};
 
 const DEFAULT_MAX_TURNS: u32 = 5;
 /// A budget needs a cap, and these models answer briefly.
@@ -31,6 +31,9 @@ pub struct JudgeFlags {
     /// Its server
     #[arg(long, value_name = "URL", help_heading = "Judge")]
     judge_url: Option<String>,
+    /// Its dollars per million tokens, in place of the built-in table
+    #[arg(long, value_name = "INPUT,OUTPUT[,CACHED]", help_heading = "Judge")]
+    judge_price: Option<Rates>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
@@ -66,8 +69,9 @@ pub struct Tools {
 
 impl JudgeFlags {
     pub fn role(&self) -> Option<Role> {
-        let Self { judge_model, judge_provider, judge_url } = self.clone();
-        Role::of_flags(judge_provider, judge_model, judge_url)
+        let Self { judge_model, judge_provider, judge_url, judge_price: price } = self.clone();
+        let priced = price.map(|_| Role(Generation { price, ..Generation::default() }));
+        Role::layered(Role::of_flags(judge_provider, judge_model, judge_url), priced)
     }
 }
 

@@ -158,6 +158,7 @@ impl Scoring<'_> {
         Ok(Writer {
             caller,
             settings,
+            replaces_filed: named.is_some() && self.experiment.rescore,
             library: score.own.rubrics_from.as_deref().map(rubrics::read).transpose()?,
         })
     }

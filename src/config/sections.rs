@@ -123,10 +123,10 @@ impl EarlyStop {
     }
 
     /// Fills in the default.
-    pub fn resolve(&mut self) -> Result<Option<Stopping>, Diagnostic> {
+    pub fn resolve(&mut self, n: u32) -> Result<Option<Stopping>, Diagnostic> {
         check_ranges([
             ("strictness", self.strictness.map(Into::into), 1.0..=10_000.0),
-            ("passes", self.passes.map(Into::into), 1.0..=10_000.0),
+            ("passes", self.passes.map(Into::into), 1.0..=n.into()),
         ])?;
         let (rule, goal) = match self.rule {
             Some(rule @ Stop::Agreement) => {
@@ -138,7 +138,13 @@ impl EarlyStop {
                 return Err(Diagnostic::bad_input("`strictness` and `passes` need `--stop-early`"));
             }
         };
-        Ok(Some(Stopping { rule, goal: *goal as usize }))
+        let goal = *goal as usize;
+        if self.strictness.and(self.passes).is_some() {
+            tracing::warn!(
+                "`strictness` is for `agreement` and `passes` for `verified`, so one of them is ignored"
+            );
+        }
+        Ok(Some(Stopping { rule, goal }))
     }
 }
 

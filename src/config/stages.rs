@@ -74,9 +74,10 @@ impl Experiment {
             self.judge = hire_judge().ok().map(|(_, resolved)| resolved);
         }
         let order = match duty {
-            Duty::Generate => {
-                Some(Order::Fill { n: self.generation.n(), stopping: self.early_stop.resolve()? })
-            }
+            Duty::Generate => Some(Order::Fill {
+                n: self.generation.n(),
+                stopping: self.early_stop.resolve(self.generation.n())?,
+            }),
             Duty::Regen(replace) => Some(Order::Replace(replace)),
             Duty::Verify | Duty::Choose => None,
         };
@@ -151,7 +152,7 @@ impl Experiment {
         for model in stages.callers().map(|it| it.settings()).filter(|_| usd > 0.0) {
             if model.price.is_none() {
                 return Err(Diagnostic::bad_input(format!("a budget needs a price, and none is known for `{}`", model.model))
-                    .hint("give dollars per million tokens with `--price INPUT,OUTPUT`, or that model's `price` key"));
+                    .hint("give dollars per million tokens as INPUT,OUTPUT: `--price` for the generator, `--judge-price` for the judge, or any model's `price` key"));
             } else if model.worst_case(&[], &Options::default()).is_none() {
                 return Err(Diagnostic::bad_input("a budget needs a cap on the length of a reply")
                     .hint("set `--max-tokens`"));

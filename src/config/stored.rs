@@ -11,7 +11,7 @@ impl Experiment {
     pub fn stored(settings: &serde_json::Value) -> Result<Self, Diagnostic> {
         let mut settings = settings.clone();
         if let Some(sections) = settings.as_object_mut() {
-            sections.retain(|name, _| !["regen", "choosing"].contains(&name.as_str()));
+            sections.shift_remove("regen");
         }
         let mut stored: Self = serde_json::from_value(settings).map_err(|error| {
             Diagnostic::bad_input(format!("the run's stored settings are unreadable: {error}"))
@@ -52,10 +52,7 @@ impl Experiment {
 
     /// Nothing is taken that says what a sandbox is made of.
     fn checking_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
-        let last = manifest
-            .steps
-            .iter()
-            .rfind(|step| !matches!(step.command, Command::Judge | Command::Select));
+        let last = manifest.steps.iter().rfind(|step| !step.command.chooses());
         let Some(last) = last else { return Ok(Self::default()) };
         if !last.settings["tools"]["precondition"].is_null() {
             tracing::warn!(
@@ -86,11 +83,21 @@ impl Experiment {
         Ok(Self { generation, tools, verification, judge, ..Self::default() })
     }
 
-    /// Its latest judge, and the generator that a judge inherits from.
-    pub fn judging_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
+    /// As [`Self::continuing`], with the run's latest judge, and the generator that a judge inherits from.
+    pub fn judging(self, manifest: &Manifest) -> Result<Self, Diagnostic> {
         let judged = manifest.steps.iter().rfind(|step| step.settings["judge"].is_object());
         let judge =
             judged.map(|step| Self::stored(&step.settings)).transpose()?.and_then(|it| it.judge);
-        Ok(Self { generation: Self::sampling_of(manifest)?.generation, judge, ..Self::default() })
+        // Another model takes only its server from the last one.
+        let named = self.judge.as_ref().and_then(|it| it.0.model.as_ref());
+        let judge = judge.map(|last| {
+            if named.is_some_and(|named| Some(named) != last.0.model.as_ref()) {
+                Role::default().inheriting(&last.0)
+            } else {
+                last
+            }
+        });
+        let generation = Self::sampling_of(manifest)?.generation;
+        Ok(self.continuing(manifest)?.over(Self { generation, judge, ..Self::default() }))
     }
 }

@@ -11,6 +11,7 @@ use super::{Purpose, entry_of, read_rows};
 use crate::error::Diagnostic;
 use crate::pool::Problem;
 use crate::store::Staging;
+use crate::words::count;
 
 /// The names of the two responses, and what a label calls them.
 const LAYOUTS: [([&str; 2], [&str; 2]); 4] = [
@@ -21,14 +22,28 @@ const LAYOUTS: [([&str; 2], [&str; 2]); 4] = [
 ];
 const LABELS: [&str; 3] = ["label", "winner", "preference"];
 
+/// A `limit` of 0 takes all.
 pub fn stage(path: &Path, limit: Option<usize>) -> Result<Staging> {
-    let (mut staging, mut taken) = (Staging::new()?, 0);
+    let (mut staging, mut taken, mut blank) = (Staging::new()?, 0, 0);
     read_rows(path, &mut |row| {
         let (entry, identity) = entry_of(pool(row.fields, taken)?, None, Purpose::Verify)?;
+        let [one, other] = [0, 1].map(|at| &entry.imported[at].message);
+        if one == other
+            || [one, other].iter().any(|it| it.content.trim().is_empty() && it.calls().is_empty())
+        {
+            blank += 1;
+            return Ok(ControlFlow::Continue(()));
+        }
         staging.add(entry, identity, true).map_err(Diagnostic::bad_input)?;
         taken += 1;
         Ok(if limit == Some(taken) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
+    if blank > 0 {
+        tracing::info!(
+            "Passed over {} whose responses are the same, or of which one is empty.",
+            count(blank, "pair")
+        );
+    }
     if taken == 0 {
         return Err(Diagnostic::bad_input(format!("`{}` has no pairs", path.display())).into());
     }

@@ -74,7 +74,7 @@ impl Settings {
 }
 
 /// What is unset is left to the provider.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Sampling {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,

@@ -201,7 +201,11 @@ impl Candidate {
     /// What it took to sample. A synthesis is in its selector's account, and an import in none.
     pub fn spend(&self) -> Option<Spend> {
         let latency_ms = self.latency_ms.filter(|_| self.origin != Origin::Synthesis)?;
-        Some(Spend::of_call(self.tokens, latency_ms, self.cost_usd.map(Into::into)))
+        let calls = self.detail("turns").unwrap_or(1);
+        Some(Spend {
+            calls,
+            ..Spend::of_call(self.tokens, latency_ms, self.cost_usd.map(Into::into))
+        })
     }
 
     pub fn score(&self, name: &str) -> Option<&Score> {

@@ -30,6 +30,8 @@ pub struct Answer {
 struct Vote {
     answer: String,
     votes: usize,
+    #[serde(skip)]
+    is_chosen: bool,
 }
 
 impl Answer {
@@ -51,6 +53,7 @@ impl Answer {
         let vote = |&(first, votes): &(usize, usize)| Vote {
             answer: live[first].answer.clone().unwrap_or_default(),
             votes,
+            is_chosen: chosen.is_some_and(|row| row.answer_group == live[first].answer_group),
         };
         let votes: Vec<_> = groups.iter().map(vote).collect();
 
@@ -95,10 +98,10 @@ impl Answer {
     /// One line on how it was chosen.
     pub fn account(&self) -> String {
         let samples = count(self.samples.len() as u64, "sample");
-        let grounds = match (self.score, self.votes.first()) {
+        let grounds = match (self.score, self.votes.iter().find(|it| it.is_chosen)) {
             _ if self.chosen.is_none() => return format!("{samples}, and none to choose."),
             (Some(score), _) => format!(", with the score {score:.4}"),
-            (_, Some(Vote { answer, votes })) => {
+            (_, Some(Vote { answer, votes, .. })) => {
                 format!("; {votes} of them answer `{}`", excerpt(answer, 40))
             }
             _ => String::new(),

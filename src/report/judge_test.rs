@@ -6,10 +6,10 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::text::{Table, percent};
+use super::view::table::{Table, interval, percent};
 use crate::pool::{Pool, Problem};
 use crate::select::Selector;
-use crate::stats;
+use crate::stats::{self, Mean};
 use crate::words::{count, grouped};
 
 #[derive(Serialize)]
@@ -36,22 +36,9 @@ struct Performance {
     picks_longer: Option<f64>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Share(u64, u64);
-
-impl Share {
-    fn add(&mut self, holds: bool) {
-        *self = Self(self.0 + u64::from(holds), self.1 + 1);
-    }
-
-    fn value(self) -> Option<f64> {
-        stats::share(self.0, self.1)
-    }
-}
-
 impl JudgeTest {
     pub fn of(pools: &[Pool], selectors: &[Selector]) -> Self {
-        let mut longer_is_better = Share::default();
+        let mut longer_is_better = Mean::default();
         for pool in pools {
             longer(pool).inspect(|&longer| longer_is_better.add(Some(longer) == better(pool)));
         }
@@ -63,11 +50,11 @@ impl JudgeTest {
 
 impl Performance {
     fn of(pools: &[Pool], selector: &Selector) -> Self {
-        let [mut right, mut flips, mut first, mut long] = [Share::default(); 4];
-        let (mut unusable, mut ties) = (0, 0);
+        let [mut flips, mut first, mut long] = [Mean::default(); 3];
+        let (mut right, mut unusable, mut ties) = (0, 0, 0);
         for pool in pools {
             let picks = picks(pool, selector);
-            right.add(picks.as_ref().is_some_and(|picks| {
+            right += u64::from(picks.as_ref().is_some_and(|picks| {
                 !picks.is_empty() && picks.iter().all(|&pick| Some(pick) == better(pool))
             }));
             match picks.as_deref() {
@@ -85,8 +72,8 @@ impl Performance {
             }
         }
         Self {
-            accuracy: right.value(),
-            interval: stats::interval(right.0, right.1),
+            accuracy: stats::share(right, pools.len() as u64),
+            interval: stats::interval(right, pools.len() as u64),
             unusable,
             ties,
             flip_rate: flips.value(),
@@ -119,21 +106,24 @@ fn longer(pool: &Pool) -> Option<u64> {
 
 impl Display for JudgeTest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = Table::new([
-            "selector",
-            "accuracy",
-            "95% interval",
-            "unusable",
-            "ties",
-            "flips",
-            "picks first",
-            "picks longer",
-        ]);
+        let mut table = Table::new(
+            "Selectors",
+            [
+                "selector",
+                "accuracy",
+                "95% interval",
+                "unusable",
+                "ties",
+                "flips",
+                "picks first",
+                "picks longer",
+            ],
+        );
         for (name, it) in &self.selectors {
             table.push([
                 name.clone(),
                 percent(it.accuracy),
-                super::text::interval(it.interval),
+                interval(it.interval),
                 grouped(it.unusable),
                 grouped(it.ties),
                 percent(it.flip_rate),

@@ -1,14 +1,22 @@
-//! What a run shows, as one value. Serializing it gives `--json`, and `table` gives the text.
+//! What a run shows, as one value. Serializing it gives `--json`, and `view` has its other forms.
+//!
+//! Each part is summed one pool at a time, so memory does not grow with the run.
 
 mod answer;
 mod choices;
+mod comparison;
+mod costs;
+mod counts;
+mod diagnosis;
 mod figures;
 mod graded;
 mod judge_test;
+mod missed;
 mod pick;
 mod savings;
-mod table;
-mod text;
+mod slices;
+mod texts;
+pub mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,21 +24,39 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use answer::Answer;
+pub use comparison::Comparison;
 pub use graded::Graded;
 pub use judge_test::JudgeTest;
+pub use missed::Missed;
 
-use crate::pool::{Candidate, Origin, Pool, Refusal, Status, Usage, Verdict};
+use crate::pool::{Origin, Pool};
 use crate::select::Selector;
 use crate::store::{Detail, Results, State, journal_path};
-use crate::verify;
 use choices::Choices;
+use costs::{Spending, Stages};
+use counts::Counts;
+use diagnosis::Finding;
 use figures::{Figures, Tally};
 use savings::Savings;
+use slices::Slices;
+use texts::{Diversity, Quality};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Leaves out whatever needs the texts, which are most of a file.
+    pub is_brief: bool,
+    /// The points of the curves, if not the powers of two.
+    pub ks: Vec<usize>,
+    /// If not those of the run.
+    pub selectors: Vec<Selector>,
+}
 
 #[derive(Serialize)]
 pub struct Report {
     #[serde(skip)]
     pub name: String,
+    #[serde(skip)]
+    is_brief: bool,
     /// That of the last step; `running` also while a journal shows that a step has begun.
     state: State,
     problems: u64,
@@ -43,97 +69,82 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     repaired: Option<Figures>,
     #[serde(flatten)]
+    slices: Slices,
+    #[serde(flatten)]
     choices: Choices,
+    diversity: Diversity,
+    quality: Quality,
     #[serde(skip_serializing_if = "Option::is_none")]
     early_stop: Option<Savings>,
     usage: Spending,
+    stages: Stages,
+    diagnosis: Vec<Finding>,
+    /// The original rows, and the pools that hold them.
+    #[serde(skip)]
+    samples: (u64, u64),
 }
 
-/// Over every row.
-#[derive(Default, Serialize)]
-struct Counts {
-    candidates: u64,
-    superseded: u64,
-    status: Statuses,
-    verdicts: Verdicts,
-    /// Those of the verdicts that are a model's opinion.
-    judged: u64,
-    refusals: Refusals,
-    /// By the stage that ruled them out.
-    rejected: BTreeMap<String, u64>,
-}
-
-#[derive(Default, Serialize)]
-struct Refusals {
-    full: u64,
-    partial: u64,
-}
-
-#[derive(Default, Serialize)]
-struct Statuses {
-    ok: u64,
-    truncated: u64,
-    empty: u64,
-    error: u64,
-}
-
-#[derive(Default, Serialize)]
-struct Verdicts {
-    pass: u64,
-    fail: u64,
-    undecided: u64,
-}
-
-#[derive(Serialize)]
-struct Spending {
-    calls: u64,
-    input_tokens: u64,
-    cached_tokens: u64,
-    output_tokens: u64,
-    reasoning_tokens: u64,
-    /// Null unless the cost of every call is known.
-    cost_usd: Option<f64>,
-    unconfirmed_usd: f64,
+impl Options {
+    pub fn selectors(&self, results: &Results) -> BTreeSet<Selector> {
+        let own = results.manifest.selectors().filter(|_| self.selectors.is_empty());
+        own.filter_map(|name| name.parse().ok()).chain(self.selectors.iter().cloned()).collect()
+    }
 }
 
 impl Report {
-    pub fn of(results: &Results) -> Result<Self> {
-        let steps = &results.manifest.steps;
-        let named =
-            steps.iter().filter_map(|step| step.settings["selection"]["by"].as_array()).flatten();
-        let selectors: BTreeSet<Selector> =
-            named.filter_map(|name| name.as_str()?.parse().ok()).collect();
-        let mut pass = Pass::over(results, &selectors, [None; 2])?;
+    pub fn of(results: &Results, options: &Options) -> Result<Self> {
+        let mut pass = Pass::over(results, options, [None; 2])?;
+        let stop = pass.savings.rule;
         // Curves end at the smallest pool, which is nearly always the first.
-        if (pass.original.needs_recount() || pass.live.needs_recount())
-            && pass.savings.rule.is_none()
-        {
-            pass =
-                Pass::over(results, &selectors, [pass.original.smallest(), pass.live.smallest()])?;
+        if (pass.original.needs_recount() || pass.live.needs_recount()) && stop.is_none() {
+            pass = Pass::over(results, options, [pass.original.smallest(), pass.live.smallest()])?;
         }
-        let problems = pass.pools.max(results.manifest.problems);
-        let mut usage = Usage::default();
-        for step in steps {
-            usage += step.usage;
-        }
+        let (steps, problems) =
+            (&results.manifest.steps, pass.pools.max(results.manifest.problems));
         let state = match steps.iter().map(|step| step.state).next_back() {
             _ if steps.iter().any(|step| step.state == State::Running) => State::Running,
             Some(State::Done) | None if problems > pass.pools => State::Incomplete,
             state => state.unwrap_or(State::Done),
         };
-        Ok(Self {
+        let finish = |tally: Tally| tally.finish(problems - pass.pools, stop, !options.is_brief);
+        let (original, repaired) =
+            (finish(pass.original), pass.has_later_rows.then(|| finish(pass.live)));
+        if stop.is_some() {
+            pass.slices.forget_later_rows(|selector| original.selectors.contains_key(selector));
+        }
+        let mut report = Self {
             name: results.path().display().to_string(),
+            is_brief: options.is_brief,
             state,
             problems,
             counts: pass.counts,
-            original: pass.original.finish(problems - pass.pools, pass.savings.rule),
-            repaired: pass
-                .has_later_rows
-                .then(|| pass.live.finish(problems - pass.pools, pass.savings.rule)),
-            choices: pass.choices,
+            stages: pass.stages.finish(&original),
+            original,
+            repaired,
+            slices: pass.slices,
+            choices: pass.choices.finish(),
+            diversity: pass.diversity,
+            quality: pass.quality,
             early_stop: pass.savings.finish(),
-            usage: usage.into(),
-        })
+            usage: Spending::of(steps),
+            diagnosis: Vec::new(),
+            samples: (pass.samples, pass.pools),
+        };
+        report.diagnosis = diagnosis::of(&report);
+        if let Some(beyond) = options.ks.iter().find(|k| !report.original.oracle.contains_key(k)) {
+            tracing::warn!(
+                "there is no figure at k = {beyond}: curves end at the smallest measured pool"
+            );
+        }
+        for figures in report
+            .repaired
+            .iter_mut()
+            .chain([&mut report.original])
+            .filter(|_| !options.ks.is_empty())
+        {
+            figures.keep_points(&options.ks);
+        }
+        Ok(report)
     }
 
     /// Notes that a journal lies beside the file: a step may be ahead of what the file says.
@@ -148,97 +159,78 @@ impl Report {
     pub fn is_in_progress(&self) -> bool {
         self.state == State::Running
     }
+
+    /// The mean size of a pool.
+    fn n(&self) -> f64 {
+        self.samples.0 as f64 / self.samples.1.max(1) as f64
+    }
+
+    /// What one problem costs with a selector and `k` samples, in the unit of the stages.
+    fn cost_at(&self, selector: &Selector, k: f64) -> f64 {
+        self.stages.cost(selector, k / self.n(), self.samples.0 as f64)
+            / self.samples.1.max(1) as f64
+    }
 }
 
 /// One reading of the file.
+#[derive(Default)]
 struct Pass {
     pools: u64,
+    samples: u64,
     counts: Counts,
     original: Tally,
     live: Tally,
     has_later_rows: bool,
+    slices: Slices,
     choices: Choices,
+    diversity: Diversity,
+    quality: Quality,
     savings: savings::Tally,
+    stages: Stages,
 }
 
 impl Pass {
-    fn over(
-        results: &Results,
-        selectors: &BTreeSet<Selector>,
-        smallest: [Option<usize>; 2],
-    ) -> Result<Self> {
-        let [original, live] = smallest.map(|smallest| Tally::new(selectors, smallest));
-        let mut pass = Self {
-            pools: 0,
-            counts: Counts::default(),
-            original,
-            live,
-            has_later_rows: false,
-            choices: Choices::default(),
-            savings: savings::Tally::default(),
-        };
-        let may_be_repaired = results.manifest.steps.len() > 1;
-        for pool in results.pools(Detail::Outcomes)? {
+    fn over(results: &Results, options: &Options, smallest: [Option<usize>; 2]) -> Result<Self> {
+        let (selectors, problems) = (options.selectors(results), results.manifest.problems);
+        let [original, live] =
+            smallest.map(|smallest| Tally::new(&selectors, problems, &options.ks, smallest));
+        let mut pass =
+            Self { original, live, choices: Choices::new(&selectors), ..Self::default() };
+        let may_be_repaired = results.manifest.may_replace_rows();
+        for pool in
+            results.pools(if options.is_brief { Detail::Outcomes } else { Detail::Responses })?
+        {
             let pool: Pool = pool?;
-            pass.pools += 1;
-            pool.candidates.iter().for_each(|candidate| pass.counts.add(candidate));
-            let originals = pool.originals();
+            let (originals, live) = (pool.originals(), pool.live());
+            (pass.pools, pass.samples) = (pass.pools + 1, pass.samples + originals.len() as u64);
+            pool.candidates.iter().for_each(|row| pass.counts.add(row));
             pass.has_later_rows |= pool
                 .candidates
                 .iter()
                 .any(|row| matches!(row.origin, Origin::Regen | Origin::Completion));
-            pass.choices.add(&pool, selectors);
-            pass.savings.add(&pool);
             pass.original.add(&pool, &originals);
             if may_be_repaired {
-                pass.live.add(&pool, &pool.live());
+                pass.live.add(&pool, &live);
+            }
+            pass.choices.add(&pool, &live);
+            pass.savings.add(&pool);
+            pass.stages.add(&pool);
+            pass.diversity.add(&pool, &originals, problems);
+            if !options.is_brief {
+                pass.slices.add(&pool, &originals, &selectors);
+                for row in originals {
+                    pass.quality.add(row);
+                }
             }
         }
         Ok(pass)
     }
 }
 
-impl Counts {
-    fn add(&mut self, candidate: &Candidate) {
-        self.candidates += 1;
-        self.superseded += u64::from(candidate.superseded);
-        *match candidate.status {
-            Status::Ok => &mut self.status.ok,
-            Status::Truncated => &mut self.status.truncated,
-            Status::Empty => &mut self.status.empty,
-            Status::Error => &mut self.status.error,
-        } += 1;
-        self.judged += u64::from(
-            candidate.check.as_ref().is_some_and(|check| check.verifier == verify::FALLBACK),
-        );
-        self.refusals.full += u64::from(candidate.refusal == Some(Refusal::Full));
-        self.refusals.partial += u64::from(candidate.refusal == Some(Refusal::Partial));
-        if let Some(stage) = &candidate.rejected_stage {
-            *self.rejected.entry(stage.clone()).or_default() += 1;
-        }
-        match candidate.verdict() {
-            Some(Verdict::Pass) => self.verdicts.pass += 1,
-            Some(Verdict::Fail) => self.verdicts.fail += 1,
-            Some(Verdict::Undecided) => self.verdicts.undecided += 1,
-            None => {}
-        }
+/// As `BTreeMap::entry`, without a copy of a name that is there already.
+fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, name: &str) -> &'a mut T {
+    if !map.contains_key(name) {
+        map.insert(name.into(), T::default());
     }
-}
-
-impl From<Usage> for Spending {
-    fn from(usage: Usage) -> Self {
-        let Usage { calls, input_tokens, cached_tokens, output_tokens, reasoning_tokens, .. } =
-            usage;
-        let (cost_usd, unconfirmed_usd) =
-            (usage.cost().map(Into::into), usage.unconfirmed_usd.into());
-        Self {
-            calls,
-            input_tokens,
-            cached_tokens,
-            output_tokens,
-            reasoning_tokens,
-            cost_usd,
-            unconfirmed_usd,
-        }
-    }
+    map.get_mut(name).expect("it is there now")
 }

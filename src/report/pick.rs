@@ -1,8 +1,31 @@
 //! What a selector makes of some of a pool's rows.
 
-use crate::pool::{Candidate, Outcome, Pool};
+use crate::pool::{Candidate, Outcome, Pool, Status};
 use crate::select::Selector;
-use crate::stats;
+use crate::stats::{self, Draws};
+
+/// Whether accuracy can be measured on some of a pool's rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It has errors or unbought samples.
+    Incomplete,
+    /// There is nothing to check against.
+    Unchecked,
+    Measured,
+}
+
+impl Standing {
+    pub fn of(pool: &Pool, rows: &[&Candidate]) -> Self {
+        if pool.is_short() || rows.is_empty() || rows.iter().any(|row| row.status == Status::Error)
+        {
+            Self::Incomplete
+        } else if pool.facts.verifier.is_none() {
+            Self::Unchecked
+        } else {
+            Self::Measured
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Pick<'a> {
@@ -40,7 +63,7 @@ impl<'a> Pick<'a> {
 }
 
 /// A rule's chance of success among k of the rows, for each of `ks`.
-pub fn curve(rule: &Selector, rows: &[&Candidate], ks: &[usize], seed: u64) -> Vec<f64> {
+pub fn curve(rule: &Selector, rows: &[&Candidate], ks: &[usize], draws: Draws) -> Vec<f64> {
     let (ballots, n) = (rule.ballots(rows), rows.len());
     let passing = rows.iter().filter(|row| row.succeeds()).count();
     let votes_everywhere = || {
@@ -68,17 +91,81 @@ pub fn curve(rule: &Selector, rows: &[&Candidate], ks: &[usize], seed: u64) -> V
             return ks.iter().map(|&k| stats::oracle_at(n, passing, k)).collect();
         }
         _ => {
-            let mut drawn = Vec::new();
+            let mut few = Vec::new();
             let mut is_right_on = |subset: &[usize]| {
-                drawn.clear();
-                drawn.extend(subset.iter().map(|&at| ballots[at]));
-                rule.choose(&drawn, |_| false).is_some_and(|at| rows[subset[at]].succeeds())
+                few.clear();
+                few.extend(subset.iter().map(|&at| ballots[at]));
+                rule.choose(&few, |_| false).is_some_and(|at| rows[subset[at]].succeeds())
             };
             return ks
                 .iter()
-                .map(|&k| stats::share_of_subsets(n, k, seed, &mut is_right_on))
+                .map(|&k| stats::share_of_subsets(n, k, draws, &mut is_right_on))
                 .collect();
         }
     };
     ks.iter().map(|&k| stats::best_at(&ranked, k)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pool::{Check, Score, Verdict};
+
+    #[test]
+    fn every_curve_matches_trying_each_subset_in_each_order_of_ties() {
+        let mut random = fastrand::Rng::with_seed(11);
+        for _ in 0..150 {
+            let row = |_| {
+                let group = random.u32(..4);
+                let verdict = if group == 0 { Verdict::Pass } else { Verdict::Fail };
+                Candidate {
+                    status: if random.u8(..6) == 0 { Status::Truncated } else { Status::Ok },
+                    answer_group: Some(group).filter(|&group| group < 3),
+                    check: Some(Check { verdict, verifier: String::new(), detail: None }),
+                    scores: vec![Score {
+                        name: "x".into(),
+                        value: Some(f64::from(random.i8(-2..3))).filter(|&it| it < 2.0),
+                    }],
+                    ..Candidate::default()
+                }
+            };
+            let pool: Vec<_> = (0..6).map(row).collect();
+            let (rows, ks): (Vec<_>, Vec<_>) = (pool.iter().collect(), (1..=6).collect());
+            for rule in ["first", "majority", "best:x", "weighted:x", "verified"] {
+                let rule: Selector = rule.parse().unwrap();
+                let chance = |subset: Vec<&Candidate>| {
+                    let ballots = rule.ballots(&subset);
+                    let Some(chosen) = rule.choose(&ballots, |at| subset[at].succeeds()) else {
+                        return 0.0;
+                    };
+                    let is_tied = |&at: &usize| {
+                        at == chosen
+                            || matches!(rule, Selector::Best(_))
+                                && ballots[at].score == ballots[chosen].score
+                    };
+                    let tied = || (0..subset.len()).filter(is_tied);
+                    tied().filter(|&at| subset[at].succeeds()).count() as f64
+                        / tied().count() as f64
+                };
+                for (k, found) in (1..).zip(curve(&rule, &rows, &ks, Draws { most: 256, seed: 0 }))
+                {
+                    let subsets = (0..64_u32).filter(|mask| mask.count_ones() == k);
+                    let chances: Vec<_> = subsets
+                        .map(|mask| {
+                            chance(
+                                (0..6)
+                                    .filter(|at| mask >> at & 1 == 1)
+                                    .map(|at| rows[at])
+                                    .collect(),
+                            )
+                        })
+                        .collect();
+                    assert!(
+                        (found - chances.iter().sum::<f64>() / chances.len() as f64).abs() < 1e-12,
+                        "{rule} at {k}"
+                    );
+                }
+            }
+        }
+    }
 }

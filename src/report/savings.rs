@@ -33,8 +33,9 @@ impl Tally {
         let saved = u64::from(pool.facts.n.unwrap_or(0)).saturating_sub(samples.len() as u64);
         let spent: Spend = samples.iter().filter_map(|row| row.spend()).sum();
         self.saved += saved;
-        self.saved_usd +=
-            spent.cost_usd.map_or(0.0, |cost| f64::from(cost) * saved as f64 / spent.calls as f64);
+        self.saved_usd += spent
+            .cost_usd
+            .map_or(0.0, |cost| f64::from(cost) * saved as f64 / samples.len() as f64);
         self.is_unpriced |= spent.cost_usd.is_none();
     }
 

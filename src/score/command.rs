@@ -11,10 +11,11 @@ use crate::words::excerpt;
 pub async fn mark(hook: &Hook, brief: &Brief, draft: &Draft) -> Result<Mark, Diagnostic> {
     let input = json!({"problem": brief, "response": draft.response, "answer": draft.answer});
     let score = hook.ask(&input).await?.and_then(|printed| read(&printed));
-    Ok(Mark::new(score.map_err(|cause| {
-        hook.warn_once(&cause);
-        format!("the command {cause}")
-    })))
+    if let Err(cause) = &score {
+        hook.warn_once(cause);
+        return Ok(Mark::unanswered(&format!("the command {cause}")));
+    }
+    Ok(Mark::new(score))
 }
 
 /// All of the output, or else its last line, so that a scorer may log before it answers.

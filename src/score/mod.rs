@@ -14,6 +14,8 @@ use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use measure::yes_no_question;
+
 use crate::answer::confidence;
 use crate::digest;
 use crate::error::Diagnostic;
@@ -85,7 +87,7 @@ pub struct Note {
     /// Why there is no score.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// Whether that may pass, so that the next step asks again.
+    /// Whether no answer was paid for, so that the next step asks again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     retry: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -108,9 +110,14 @@ impl Mark {
 
     /// A request that was never sent leaves no mark.
     fn of_lost(lost: &Lost) -> Option<Self> {
-        let mut mark = Self::new(Err(lost.cause()?));
-        mark.note.retry = lost.may_pass();
-        Some(mark)
+        lost.cause().map(Self::unanswered)
+    }
+
+    fn unanswered(cause: &str) -> Self {
+        Self {
+            value: None,
+            note: Note { error: Some(cause.into()), retry: true, ..Note::default() },
+        }
     }
 }
 
@@ -203,8 +210,12 @@ impl Scorer {
             places.push((at, first));
         }
         let marks = self.marks(&brief, &mut pool.facts, &drafts, purchases).await?;
-        // A step that stopped before it got to this pool leaves the old scores as they are.
-        if marks.is_empty() || marks.iter().any(Option::is_some) {
+        // Scores are never given up for nothing but failures.
+        let is_scored = |&(at, _): &(usize, _)| {
+            pool.candidates[at].score(&self.name).is_some_and(|it| it.value.is_some())
+        };
+        if marks.iter().flatten().any(|mark| mark.value.is_some()) || !places.iter().any(is_scored)
+        {
             for (at, first) in places {
                 self.store(&mut pool.candidates[at], marks[first].clone());
             }

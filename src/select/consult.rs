@@ -111,7 +111,7 @@ impl Consultant {
         if pool.is_short() || !selector.has_scores(&live) {
             return false;
         }
-        let (brief, stage) = (Brief::of(&pool.problem), format!("select:{name}"));
+        let (brief, stage) = (Brief::of(&pool.problem), selector.stage());
         let stored = pool.facts.selectors.get(&name);
         if let Some(stored) =
             stored.filter(|it| it.about == about && it.outcome != Outcome::Error).cloned()

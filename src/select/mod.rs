@@ -13,7 +13,7 @@ mod usc;
 use std::collections::BTreeSet;
 
 pub use consult::{Consultant, are_comparable};
-pub use rules::tally;
+pub use rules::{ranking, tally};
 pub use selector::Selector;
 
 use crate::pool::{Candidate, Pool, Selection};
@@ -39,7 +39,7 @@ pub fn settle(selectors: &[Selector], pool: &mut Pool) {
 
 impl Selector {
     /// For a rule.
-    fn apply(&self, rows: &[&Candidate]) -> Selection {
+    pub fn apply(&self, rows: &[&Candidate]) -> Selection {
         let choice = self.choose(&self.ballots(rows), |at| rows[at].succeeds());
         Selection::new(choice.map(|at| rows[at].idx), rows.iter().map(|row| row.idx).collect())
     }

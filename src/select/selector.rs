@@ -49,6 +49,16 @@ impl Selector {
         )
     }
 
+    /// What its calls are journaled and costed under.
+    pub fn stage(&self) -> String {
+        format!("select:{self}")
+    }
+
+    /// Whether it is neither the baseline nor the bound that the others are measured against.
+    pub fn is_contender(&self) -> bool {
+        !matches!(self, Self::First | Self::Verified)
+    }
+
     /// The one whose choice is the answer, where only one can be given: the last that is listed.
     pub fn deciding(selectors: &[Self]) -> Self {
         selectors.last().cloned().unwrap_or(Self::Auto)

@@ -30,6 +30,14 @@ pub struct CallKey {
     pub request: String,
 }
 
+impl CallKey {
+    /// Scores and selections are of the pool and not of a step, so any step may use their replies.
+    /// Their hash must then cover the model's settings.
+    pub fn is_shared(stage: &str) -> bool {
+        stage.contains(':') || stage == "rubric"
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct ReceiptId(i64);
 
@@ -57,8 +65,8 @@ pub(super) struct Cut {
 pub struct Journal {
     path: PathBuf,
     committer: Committer<Ledger>,
-    /// Without replies from an earlier process, nothing needs looking up.
-    has_receipts: bool,
+    /// The steps that have replies from an earlier process. With none, nothing needs looking up.
+    steps_with_receipts: Vec<u32>,
     stash: Mutex<Stash>,
 }
 
@@ -101,31 +109,45 @@ impl Journal {
         if format != FORMAT {
             return Err(newer_format(format).at(format_args!("cannot use `{}`", path.display())));
         }
-        let state = "SELECT EXISTS (SELECT 1 FROM replies), coalesce(max(epoch), 0) FROM pools";
-        let (has_receipts, epoch) = db
-            .query_row(state, [], |row| Ok((row.get(0)?, row.get(1)?)))
-            .map_err(|error| cannot_open(path, &error))?;
+        let state = || {
+            let mut steps = db.prepare("SELECT DISTINCT step FROM replies")?;
+            let steps = steps.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            Ok((
+                steps,
+                db.query_row("SELECT coalesce(max(epoch), 0) FROM pools", [], |row| row.get(0))?,
+            ))
+        };
+        let (steps_with_receipts, epoch) = state().map_err(|error| cannot_open(path, &error))?;
         let ledger = Ledger { db, epoch, step: 0, usage: None, usage_changed: false };
         Ok(Self {
             path: path.into(),
             committer: Committer::start(ledger),
-            has_receipts,
+            steps_with_receipts,
             stash: Mutex::default(),
         })
     }
 
-    /// The replies for this problem that the current step has paid for and not used.
+    /// The replies for this problem that are paid for and not used, and that the current step may use.
     pub async fn receipts(&self, problem: &ProblemKey) -> Result<Vec<Receipt>, JournalError> {
-        if !self.has_receipts {
+        if self.steps_with_receipts.is_empty() {
             return Ok(Vec::new());
         }
-        let ProblemKey { id, split } = problem.clone();
+        let (ProblemKey { id, split }, steps) = (problem.clone(), self.steps_with_receipts.clone());
         let find = move |ledger: &mut Ledger| {
             let mut query = ledger.db.prepare_cached(
                 "SELECT id, stage, candidate, turn, request, reply FROM replies
                  WHERE step = ? AND split = ? AND problem = ?",
             )?;
-            query.query_map(params![ledger.step, split, id], receipt)?.collect()
+            let mut found = Vec::new();
+            for step in steps {
+                for receipt in query.query_map(params![step, split, id], receipt)? {
+                    found.extend(
+                        Some(receipt?)
+                            .filter(|it| step == ledger.step || CallKey::is_shared(&it.key.stage)),
+                    );
+                }
+            }
+            Ok(found)
         };
         self.committer.submit(find).committed().await
     }

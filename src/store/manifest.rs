@@ -62,6 +62,13 @@ pub enum State {
     Done,
 }
 
+impl Command {
+    /// Whether it only scores and selects.
+    pub fn chooses(self) -> bool {
+        matches!(self, Self::Judge | Self::Select)
+    }
+}
+
 impl Step {
     pub fn new(command: Command, settings: Value) -> Self {
         Self {
@@ -80,6 +87,17 @@ impl Manifest {
     /// The latest step of this command, with its index.
     pub fn latest(&self, command: Command) -> Option<(u32, &Step)> {
         (0..self.next_step()).zip(&self.steps).rfind(|(_, step)| step.command == command)
+    }
+
+    /// The names of the selectors that its steps asked for, with the latest last.
+    pub fn selectors(&self) -> impl DoubleEndedIterator<Item = &str> {
+        let lists =
+            self.steps.iter().filter_map(|step| step.settings["selection"]["by"].as_array());
+        lists.flatten().filter_map(Value::as_str)
+    }
+
+    pub fn may_replace_rows(&self) -> bool {
+        self.latest(Command::Regen).is_some()
     }
 
     /// The index that a new step gets.

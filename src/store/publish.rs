@@ -26,7 +26,7 @@ const PAGE_BYTES: usize = 128 << 10;
 
 /// Writes, syncs and renames, so that `path` holds a whole file at every moment.
 ///
-/// The caller holds the journal's lock, so the scratch name can be fixed: kills leave one at most.
+/// The scratch name is fixed, so kills leave one at most. For a run, the journal's lock guards it.
 pub fn atomically(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
     let scratch = path.with_added_extension("tmp");
     let replace = || -> Result<()> {

@@ -32,6 +32,8 @@ pub enum Detail {
     Outcomes,
     /// The problems too: enough to plan a step.
     Problems,
+    /// And each candidate's `response`, `answer` and `details`.
+    Responses,
     Everything,
 }
 
@@ -68,8 +70,20 @@ impl Results {
     }
 
     pub fn pools(&self, detail: Detail) -> Result<impl Iterator<Item = Result<Pool>> + use<>> {
+        self.pools_where(detail, |_| true)
+    }
+
+    /// Those with a `problem_idx` that is wanted.
+    pub fn pools_where<F: Fn(u64) -> bool>(
+        &self,
+        detail: Detail,
+        is_wanted: F,
+    ) -> Result<impl Iterator<Item = Result<Pool>> + use<F>> {
         let path = self.path.clone();
-        let pools = self.rows(detail)?.map(|rows| rows?.pool());
+        let rows = self
+            .rows(detail)?
+            .filter(move |rows| rows.as_ref().map_or(true, |rows| is_wanted(rows.idx)));
+        let pools = rows.map(|rows| rows?.pool());
         Ok(pools
             .map(move |pool| pool.map_err(|error| unreadable(&path, format!("{error:#}")).into())))
     }
@@ -93,7 +107,9 @@ impl Results {
 
     pub(super) fn rows(&self, detail: Detail) -> Result<RowsByPool> {
         let wanted = |name: &str| match (detail, name) {
-            (Detail::Everything, _) | (Detail::Problems, "problem") => true,
+            (Detail::Everything, _)
+            | (Detail::Problems, "problem")
+            | (Detail::Responses, "problem" | "response" | "answer" | "details") => true,
             (_, "problem" | "prompt" | "gold" | "answer" | "verdict_detail")
             | (Detail::Outcomes, "problem_id" | "provider" | "model" | "created_at") => false,
             _ => is_ours(name) && !PROSE.contains(&name),

@@ -128,6 +128,15 @@ impl Run {
             step.copied_from = Some(original.manifest.revision.clone());
             self.published = Some(original.manifest);
         }
+        // Any later step can finish the work of one that chose and was killed.
+        for killed in self
+            .manifest
+            .steps
+            .iter_mut()
+            .filter(|it| it.command.chooses() && it.state == State::Running)
+        {
+            killed.state = State::Incomplete;
+        }
         match self.manifest.steps.get_mut(index) {
             Some(resumed) => {
                 (resumed.settings, resumed.state) = (step.settings, State::Running);
@@ -166,7 +175,7 @@ impl Run {
         }
         if state == State::Done && unused > 0 {
             tracing::warn!(
-                "`{}` is kept: it holds {} for problems outside this run",
+                "`{}` is kept: it holds {} that this step had no use for",
                 journal_path(&self.path).display(),
                 count(unused, "paid reply"),
             );

@@ -62,7 +62,7 @@ fn verified_stops_at_enough_passes_and_reports_only_what_is_fair() {
     folder
         .generate(&server, "-n 10 -c 1 --stop-early verified")
         .succeeds()
-        .prints("coverage  100.0%");
+        .prints("oracle      100.0%");
     assert_eq!(
         (sizes(&folder), folder.report()["selectors"].get("majority")),
         (vec![1, 1, 2], None)

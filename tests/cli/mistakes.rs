@@ -20,7 +20,7 @@ fn an_unknown_model() {
     for format in FORMATS {
         let (folder, server) = (Folder::with_problems(100), Server::start(Call::right));
         let ended = folder.generate_as(format, &server.url, "--model typo -c 2").exits(1);
-        ended.says("has no model `typo`").says("hint: check `--model`");
+        ended.says("has no model `typo`").says("hint: check the name");
         assert!(server.count() <= 2);
         assert_eq!(folder.files(), ["problems.jsonl"]);
     }

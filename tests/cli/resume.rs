@@ -267,7 +267,9 @@ fn format_1(names: &[(&str, &str)]) -> Folder {
 #[test]
 fn a_finished_run_of_format_1_opens_and_goes_on() {
     let (folder, server) = (format_1(&[("finished.parquet", RESULTS)]), Server::start(Call::right));
-    insta::assert_snapshot!(format!("{:#}", folder.report()));
+    let mut report = folder.report();
+    report.as_object_mut().unwrap().retain(|key, _| key != "stages");
+    insta::assert_snapshot!(format!("{report:#}"));
     let before = folder.rows();
     folder.bestofn("verify results.parquet").succeeds();
     assert_eq!(folder.rows(), before);

@@ -38,8 +38,9 @@ fn yes_no_is_the_log_odds_or_nothing() {
     assert_eq!(folder.scores("yes_no"), json!([2.0, 2.0]));
 
     server.script(|_| Reply::text("Yes"));
-    folder.write("exp.yaml", "judge: {api: chat}");
-    select("--rescore --config exp.yaml")
+    let folder = Folder::with_pool(&["7", "9"]);
+    folder
+        .judged(&server, "select results.parquet --by best:yes_no")
         .succeeds()
         .prints("`yes_no` failed on 2 of 2")
         .prints("1 abstention");
@@ -90,6 +91,9 @@ fn confidence_and_a_command_need_no_model() {
     select().succeeds();
     select().words("--rescore").exits(2);
     assert!(!folder.path("ran").exists());
+    folder.write("score.sh", "echo 3");
+    select().arg("--score-command=sh score.sh").succeeds();
+    assert_eq!(folder.scores("command"), json!([-1.5, 2.0, 3.0]));
 }
 
 #[test]
@@ -134,9 +138,13 @@ fn other_settings_need_a_new_name_or_rescore() {
     folder.bestofn(tuned).words("--config exp.yaml").succeeds();
     folder.bestofn("select results.parquet --by weighted:tuned,weighted:yes_no").succeeds();
     assert_eq!((folder.scores("tuned"), server.count()), (folder.scores("yes_no"), 4));
+    server.script(|_| Reply::error(400, "invalid_request_error", "no"));
+    folder.bestofn(other).words("--rescore").exits(1);
+    assert_eq!(folder.scores("yes_no"), json!([-3.0, -1.0]));
+    server.script(fair);
     folder.bestofn(other).words("--rescore").succeeds();
     folder.bestofn(other).succeeds();
-    assert_eq!(server.count(), 6);
+    assert_eq!(server.count(), 8);
 }
 
 #[test]

@@ -131,7 +131,8 @@ fn a_tournament_survives_a_kill_and_keeps_to_the_budget() {
     let running = select("").start();
     eventually(|| server.count() == 8);
     drop(running);
-    select("").succeeds();
+    // Another list is another step, and takes over the replies.
+    select("--by majority").succeeds();
     let selection = &folder.facts()["selectors"]["pairwise"];
     let calls = 2 * selection["details"]["comparisons"].as_array().unwrap().len();
     assert_eq!((&selection["choice"], server.count()), (&json!(5), calls + 1));
@@ -139,7 +140,7 @@ fn a_tournament_survives_a_kill_and_keeps_to_the_budget() {
         (&selection["cost_usd"], &folder.report()["usage"]["cost_usd"]),
         (&json!(0.36), &json!(0.36))
     );
-    assert!(!folder.path(JOURNAL).exists());
+    assert!(!folder.path(JOURNAL).exists() && folder.report()["state"] == "done");
 }
 
 #[test]

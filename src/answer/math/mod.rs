@@ -178,7 +178,9 @@ impl Answer {
 /// Whether a reply sets one answer apart, or is so short as to be one. Otherwise its answer is
 /// only the last expression in it, which means little in an essay.
 pub fn states_answer(reply: &str) -> bool {
-    reply.trim().len() <= 20 || extract::marked_answer(reply, 0).is_some()
+    let bare = reply.trim();
+    bare.len() <= 20 && (bare.contains(char::is_numeric) || !bare.contains(' '))
+        || extract::marked_answer(reply, 0).is_some()
 }
 
 #[cfg(test)]

@@ -115,8 +115,10 @@ impl Caller {
     /// One result per candidate, from the journal where it has one.
     pub async fn call(&self, batch: Batch<'_>, purchases: &Purchases) -> Vec<Result<Reply, Lost>> {
         let Settings { model, sampling, .. } = &self.settings;
-        // The other settings cannot change within a step.
-        let hash = if **batch.options == Options::default() {
+        // Within one step, the other settings cannot change.
+        let hash = if CallKey::is_shared(batch.stage) {
+            digest::hex(&(model, &**batch.messages, &**batch.options, sampling))
+        } else if **batch.options == Options::default() {
             digest::hex(&(model, &**batch.messages))
         } else {
             digest::hex(&(model, &**batch.messages, &**batch.options))

@@ -230,7 +230,7 @@ impl Client {
             return Failure::Transient { cause, after: None, maybe_billed: false };
         }
         Failure::Fatal(
-            Diagnostic::failed(cause).hint("check that the server is up, and check `--base-url`"),
+            Diagnostic::failed(cause).hint("check that the server is up, and check its URL"),
         )
     }
 
@@ -262,11 +262,11 @@ impl Client {
             }
             (Kind::UnknownModel, _) => fatal(
                 format!("`{url}` has no model `{}`", self.model),
-                "check `--model` against the provider's list of models",
+                "check the name against the provider's list of models",
             ),
             (Kind::WrongUrl, _) => fatal(
                 format!("`{}` is not served", net::public(&self.url)),
-                "check `--base-url`, `--api` and `--model`",
+                "check that model's URL, `api` and name",
             ),
             (_, _) if error.in_stream => Failure::Rejected { cause, maybe_billed: true },
             (Kind::BadPrompt, _) => Failure::Prompt(cause),

@@ -16,6 +16,9 @@ const LABELS: [(&str, Weight); 2] =
 static NUMBERED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*([0-9]{1,4})[.)](\s+|$)").expect("it is valid"));
 
+static MARKER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*([0-9]{1,4}[.)]|[-*•])\s+").expect("it is valid"));
+
 /// The last `<rubric>` block of a reply. One that is not closed must still end with a label, as
 /// every item must.
 pub fn written(reply: &str) -> Result<Vec<Criterion>, String> {
@@ -34,7 +37,7 @@ pub fn given(rubric: &Value) -> Result<Vec<Criterion>, String> {
     let items = match rubric {
         Value::String(text) => match text.parse() {
             Ok(inner @ (Value::Array(_) | Value::Object(_))) => return given(&inner),
-            _ => in_text(last_block(text, "rubric").map_or(text, |(block, _)| block))?
+            _ => in_text(last_block(text, "rubric").map_or(text, |(block, _)| block))
                 .into_iter()
                 .map(Into::into)
                 .collect(),
@@ -47,24 +50,37 @@ pub fn given(rubric: &Value) -> Result<Vec<Criterion>, String> {
             .into_iter()
             .find_map(Value::as_str);
         let text = text.ok_or("an item has no `criterion`")?.trim();
-        let is_hard =
-            item["kind"].as_str().is_some_and(|kind| kind.to_lowercase().starts_with("hard"));
+        if let Some(kind) = weight(text) {
+            return Ok((text.into(), kind));
+        }
+        let named = format!("[{}", item["kind"].as_str().unwrap_or_default()).to_lowercase();
+        let is_hard = named.starts_with("[hard") || text.to_lowercase().contains("[hard rule]");
         let (label, kind) = LABELS[usize::from(!is_hard)];
-        Ok(weight(text)
-            .map_or_else(|| (format!("{text} {label}"), kind), |kind| (text.into(), kind)))
+        let leads = text.get(..label.len()).is_some_and(|start| start.eq_ignore_ascii_case(label));
+        Ok((format!("{} {label}", text[if leads { label.len() } else { 0 }..].trim_start()), kind))
     }))
 }
 
-fn in_text(text: &str) -> Result<Vec<String>, String> {
-    if text.lines().any(|line| NUMBERED.is_match(line)) {
-        return numbered(text);
+/// An item starts at a number or a bullet, or if there are none, on each line. It ends at a label.
+fn in_text(text: &str) -> Vec<String> {
+    let unmarked = |line: &'_ str| Some(line[MARKER.find(line)?.end()..].trim().to_owned());
+    let lines = || text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+    let is_list = lines().any(|line| MARKER.is_match(line));
+    let mut items: Vec<String> = Vec::new();
+    for line in lines() {
+        let is_open = is_list && items.last().is_some_and(|last| weight(last).is_none());
+        let is_preamble = is_list && items.is_empty() && weight(line).is_none();
+        let is_heading = is_preamble || line.trim_end().ends_with(':') || line.starts_with('#');
+        match (unmarked(line), items.last_mut()) {
+            (Some(item), _) => items.push(item),
+            (None, Some(last)) if is_open && !is_heading => {
+                *last = format!("{last}\n{}", line.trim());
+            }
+            (None, _) if is_heading => {}
+            (None, _) => items.push(line.trim().into()),
+        }
     }
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    Ok(lines
-        .map(|line| {
-            ["- ", "* "].iter().find_map(|bullet| line.strip_prefix(bullet)).unwrap_or(line).into()
-        })
-        .collect())
+    items
 }
 
 fn criteria(
@@ -173,6 +189,8 @@ mod tests {
         for rubric in [
             json!("1. A. [Hard Rule]\r\n2. B."),
             json!("- A. [Hard Rule]\n\n- B."),
+            json!("Checks:\r- A. [Hard Rule]\rAlso:\r1. B."),
+            json!("1. [Hard Rule] A.\n2. [principle] B."),
             json!([A, "B."]),
             json!(json!([A, B]).to_string()),
             json!([{"criterion": "A.", "kind": "hard_rule"}, {"criterion": "B."}]),

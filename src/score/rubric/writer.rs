@@ -19,6 +19,8 @@ pub struct Writer {
     /// A digest of its settings, if it was named for this role. Otherwise any stored rubric will do.
     pub settings: Option<String>,
     pub library: Option<Library>,
+    /// Whether it may replace a rubric that an earlier step took from a file.
+    pub replaces_filed: bool,
 }
 
 /// The rubrics of `--rubrics-from`.
@@ -67,7 +69,9 @@ impl Writer {
     pub fn given(&self, brief: &Brief, stored: Option<&Rubric>) -> Option<Result<Rubric, String>> {
         let rubric = |items, source: &str| Rubric { items, source: source.into(), settings: None };
         let filed = self.library.as_ref().and_then(|library| library.find(brief));
-        let filed = filed.or(stored.filter(|it| it.source == FROM_FILE).map(|it| &it.items));
+        let filed = filed.or(stored
+            .filter(|it| it.source == FROM_FILE && !self.replaces_filed)
+            .map(|it| &it.items));
         filed.map(|items| Ok(rubric(items.clone(), FROM_FILE))).or_else(|| {
             let own = items::given(brief.rubric.as_ref()?);
             Some(

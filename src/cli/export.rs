@@ -1,0 +1,43 @@
+//! `export`: training data from a run.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::input::{Input, check_output};
+use crate::export::{self, Options};
+use crate::words::{count, grouped};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  bestofn export results.parquet --as sft --dedup --validation 0.05 -o train.jsonl"
+)]
+pub struct Args {
+    /// The run
+    results: PathBuf,
+    /// The file to write: JSON Lines, or Parquet if its name ends so
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let input = Input::open(&args.results)?;
+    args.options.paths(&args.output).iter().try_for_each(|path| check_output(path))?;
+    let account = export::write(&input.results, &args.options, &args.output)?;
+    for (path, rows) in &account.written {
+        tracing::info!("Wrote {} to `{}`.", count(*rows, "row"), path.display());
+    }
+    for (position, (reason, candidates)) in account.left_out().into_iter().enumerate() {
+        tracing::info!(
+            "{}{:>12}  {reason}",
+            if position == 0 { "Candidates left out:\n" } else { "" },
+            grouped(candidates)
+        );
+    }
+    if account.written[0].1 == 0 {
+        tracing::warn!("`{}` has no rows", args.output.display());
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! The files of the commands that only read a run.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::compat::Converted;
+use crate::error::Diagnostic;
+use crate::store::{self, Results};
+
+/// A run, or a results file of the Python tool.
+pub struct Input {
+    pub name: String,
+    pub results: Results,
+    _converted: Option<Converted>,
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        if !path.exists() && store::journal_path(path).exists() {
+            return Err(store::no_checkpoint(path).into());
+        }
+        let converted = Converted::of(path, |_| {})?;
+        let results = Results::open(converted.as_ref().map_or(path, Converted::path))?;
+        Ok(Self { name: path.display().to_string(), results, _converted: converted })
+    }
+}
+
+/// What is derived from a run may replace an earlier copy of itself, and never a run.
+pub fn check_output(path: &Path) -> Result<(), Diagnostic> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Diagnostic::bad_input(format!("cannot write `{}`: {cause}", path.display()))
+    };
+    if Results::recognises(path) || Converted::recognises(path) {
+        return Err(refuse(&"it holds a run").hint("choose another name"));
+    } else if path.exists() && !path.is_file() {
+        return Err(refuse(&"it is not a regular file"));
+    }
+    std::fs::create_dir_all(path.parent().unwrap_or(path)).map_err(|error| refuse(&error))
+}

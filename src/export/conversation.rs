@@ -1,0 +1,121 @@
+//! A candidate's conversation, as a trainer should see it.
+
+use serde_json::{Map, Value, json};
+
+use super::options::{Options, Reasoning};
+use crate::pool::{Brief, Candidate, Message, Origin, Pool, Role, ToolCall};
+use crate::store::Manifest;
+
+pub struct Stylist<'a> {
+    pub reasoning: Reasoning,
+    /// That of each step, if they are to be dropped.
+    personas: Vec<Option<&'a str>>,
+}
+
+/// A message, with its thinking and its calls set apart.
+pub struct Turn {
+    pub role: Role,
+    pub content: String,
+    pub reasoning: Option<String>,
+    pub calls: Vec<ToolCall>,
+    /// For a result: the call that it answers.
+    pub answers: Option<ToolCall>,
+}
+
+impl<'a> Stylist<'a> {
+    pub fn new(options: &Options, manifest: &'a Manifest) -> Self {
+        let personas =
+            manifest.steps.iter().map(|step| step.settings["generation"]["persona"].as_str());
+        Self {
+            reasoning: options.reasoning,
+            personas: personas.filter(|_| options.drop_persona).collect(),
+        }
+    }
+
+    /// The prompt and the reply. A strategy's hint is taken out, since nobody will give it later.
+    pub fn turns(&self, pool: &Pool, row: &Candidate) -> [Vec<Turn>; 2] {
+        let (mut prompt, mut reply) = row.conversation();
+        if prompt.is_empty() || row.origin == Origin::Import {
+            prompt = Brief { tools: Vec::new(), ..Brief::of(&pool.problem) }.conversation();
+        }
+        if let (Some(hint), Some(last)) =
+            (&row.strategy, prompt.iter_mut().rfind(|turn| turn.role == Role::User))
+        {
+            last.content =
+                last.content.strip_suffix(hint).unwrap_or(&last.content).trim_end().into();
+        }
+        if let Some(system) = prompt.first_mut().filter(|turn| turn.role == Role::System) {
+            let rest = self
+                .personas
+                .iter()
+                .flatten()
+                .filter_map(|persona| system.content.strip_prefix(persona))
+                .min_by_key(|rest| rest.len());
+            system.content = rest.unwrap_or(&system.content).trim_start().into();
+        }
+        prompt.retain(|turn| turn.role != Role::System || !turn.content.is_empty());
+        // The columns hold a single reply with its thinking taken out of the text.
+        if reply.len() <= 1 {
+            let fields = reply.pop().map(|turn| turn.fields).unwrap_or_default();
+            let mut only = Message {
+                role: Role::Assistant,
+                content: row.response.clone().unwrap_or_default(),
+                fields,
+            };
+            only.fields.insert("reasoning_content".into(), row.reasoning.clone().into());
+            reply.push(only);
+        }
+        let (mut calls, start) = (Vec::new(), prompt.len());
+        let turn = |(position, message): (usize, Message)| {
+            let own = |call: &ToolCall| Some(&*call.id) == message.text_field("tool_call_id");
+            let answers = (message.role == Role::Tool && !calls.is_empty())
+                .then(|| calls.remove(calls.iter().position(own).unwrap_or(0)));
+            calls.extend(message.calls());
+            let thinking = message
+                .text_field("reasoning_content")
+                .filter(|_| position >= start && self.reasoning != Reasoning::Drop);
+            Turn {
+                role: message.role,
+                reasoning: thinking.map(Into::into),
+                calls: message.calls(),
+                content: message.content,
+                answers,
+            }
+        };
+        let mut turns: Vec<_> = prompt.into_iter().chain(reply).enumerate().map(turn).collect();
+        let reply = turns.split_off(start);
+        [turns, reply]
+    }
+
+    /// In the shape that TRL documents, where arguments are an object.
+    pub fn messages(&self, turns: &[Turn]) -> Vec<Value> {
+        let message = |Turn { role, content, reasoning, calls, answers }: &Turn| {
+            let mut message =
+                Map::from_iter([("role".into(), json!(role)), ("content".into(), json!(content))]);
+            match (reasoning, self.reasoning) {
+                (Some(thinking), Reasoning::Think) => {
+                    message["content"] =
+                        format!("<think>\n{thinking}\n</think>\n\n{content}").into();
+                }
+                (Some(thinking), _) => {
+                    drop(message.insert("reasoning_content".into(), json!(thinking)));
+                }
+                (None, _) => {}
+            }
+            let call = |call: &ToolCall| {
+                let arguments =
+                    call.parsed_arguments().map_or_else(|_| json!(call.arguments), Value::from);
+                json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
+            };
+            message.extend(
+                (!calls.is_empty())
+                    .then(|| ("tool_calls".into(), calls.iter().map(call).collect())),
+            );
+            message.extend(answers.iter().flat_map(|call| {
+                [("name".into(), json!(call.name)), ("tool_call_id".into(), json!(call.id))]
+            }));
+            message.into()
+        };
+        turns.iter().map(message).collect()
+    }
+}

@@ -1,0 +1,196 @@
+//! What to export, and how.
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use crate::error::Diagnostic;
+use crate::select::Selector;
+use crate::store::Manifest;
+use crate::words::literals;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Format {
+    /// `messages`, for each good candidate
+    Sft,
+    /// `prompt`, `chosen` and `rejected`
+    Dpo,
+    /// `prompt`, `completion` and `label`
+    Kto,
+    /// The question of the score `yes_no`, with its answer
+    Verifier,
+    /// `text`, in the channels of gpt-oss
+    Harmony,
+    /// One winner for each problem
+    Best,
+    /// Each problem with its `candidates`, as `verify` reads them
+    Pool,
+    /// A line for each candidate, for a spreadsheet
+    Csv,
+    /// A few prompts of each split, to answer by hand
+    Control,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Reasoning {
+    /// In `<think>` tags before the text, which any chat template trains on
+    #[value(alias = "keep")]
+    Think,
+    /// As the message's `reasoning_content`
+    Field,
+    Drop,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The kind of data
+    #[arg(long = "as", value_name = "FORMAT")]
+    pub format: Format,
+    /// Take this selector's choice, in place of the candidates that pass
+    #[arg(long, value_name = "SELECTOR", help_heading = "Choosing")]
+    by: Option<Selector>,
+    /// Go by this score, in place of the verdicts
+    #[arg(long, value_name = "NAME", conflicts_with = "by", help_heading = "Choosing")]
+    score: Option<String>,
+    /// The least score of a good candidate [default: a problem's highest]
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, help_heading = "Choosing")]
+    pub min_score: Option<f64>,
+    /// For `dpo`: the least difference between the two scores
+    #[arg(long, value_name = "SCORE", help_heading = "Choosing")]
+    pub min_margin: Option<f64>,
+    /// Leave out a reply that repeats another to the same prompt
+    #[arg(long, alias = "dedupe", help_heading = "Filters")]
+    pub dedup: bool,
+    /// The most rows for one problem [default: 1 for `dpo`, else all]
+    #[arg(long, value_name = "COUNT", help_heading = "Filters")]
+    pub max_per_problem: Option<NonZero<usize>>,
+    /// Only problems where at least this share of the samples pass
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Filters")]
+    pub min_pass_rate: Option<f64>,
+    /// Only problems where at most this share do
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Filters")]
+    pub max_pass_rate: Option<f64>,
+    /// Only these splits, separated by commas
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Filters")]
+    pub split: Vec<String>,
+    /// The most problems of each split [default: 5 for `control`, else all]
+    #[arg(long, value_name = "COUNT", help_heading = "Filters")]
+    pub limit: Option<u64>,
+    /// Where a candidate's thinking goes
+    #[arg(long, value_name = "PLACE", default_value = "think", help_heading = "Shape")]
+    pub reasoning: Reasoning,
+    /// Take the persona out of the system prompt
+    #[arg(long, help_heading = "Shape")]
+    pub drop_persona: bool,
+    /// Put this share of the problems in a second file, such as `train.validation.jsonl`
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Shape")]
+    pub validation: Option<f64>,
+    /// Gives another such split
+    #[arg(long, default_value_t, requires = "validation", help_heading = "Shape")]
+    pub seed: u64,
+}
+
+/// What makes a candidate good.
+pub enum Criterion {
+    Verdict,
+    Selector(Selector),
+    Score(String),
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it must be from 0 to 1")
+}
+
+impl Options {
+    /// The output, and after it any file for validation.
+    pub fn paths(&self, output: &Path) -> Vec<PathBuf> {
+        let extension = output.extension().unwrap_or_default();
+        let second = self
+            .validation
+            .map(|_| output.with_extension("validation").with_added_extension(extension));
+        [output.to_owned()].into_iter().chain(second).collect()
+    }
+
+    /// `scores` are those that the run has.
+    pub(super) fn criterion(
+        &self,
+        manifest: &Manifest,
+        scores: &BTreeSet<String>,
+    ) -> Result<Criterion, Diagnostic> {
+        let format = self.format;
+        let labels = matches!(format, Format::Dpo | Format::Kto | Format::Verifier);
+        let named = self.score.as_deref().or(self.by.as_ref().and_then(Selector::score));
+        let hint = || {
+            if scores.is_empty() {
+                "`select --by best:SCORE` computes one".into()
+            } else {
+                format!("give `--score` with one of {}", literals(scores))
+            }
+        };
+        if let Some(missing) = named.filter(|name| !scores.contains(*name)) {
+            return Err(
+                Diagnostic::bad_input(format!("the run has no score `{missing}`")).hint(hint())
+            );
+        } else if self.min_margin.is_some() && format != Format::Dpo {
+            return Err(Diagnostic::bad_input("`--min-margin` is for `--as dpo`"));
+        }
+        let has_bounds = self.min_score.or(self.min_margin).is_some();
+        let criterion = match (
+            &self.by,
+            named
+                .or(scores.first().filter(|_| has_bounds && scores.len() == 1).map(String::as_str)),
+        ) {
+            (None | Some(Selector::Best(_)), Some(score))
+                if self.by.is_none() || labels || has_bounds =>
+            {
+                Criterion::Score(score.into())
+            }
+            _ if has_bounds => {
+                return Err(Diagnostic::bad_input(
+                    "`--min-score` and `--min-margin` need one score to go by",
+                )
+                .hint(hint()));
+            }
+            (None | Some(Selector::Verified), _) if labels => Criterion::Verdict,
+            (Some(selector), _) if labels => {
+                let error = Diagnostic::bad_input(format!(
+                    "`--as {format}` needs bad candidates too, and `{selector}` names none"
+                ));
+                return Err(error.hint("go by the verdicts, or by `--score`"));
+            }
+            (Some(selector), _) => Criterion::Selector(selector.clone()),
+            (None, _) if format == Format::Best => {
+                let latest = manifest
+                    .selectors()
+                    .filter_map(|name| name.parse().ok())
+                    .rfind(|it| *it != Selector::First);
+                Criterion::Selector(
+                    latest
+                        .inspect(|it| {
+                            tracing::info!(
+                                "The winners are those of `{it}`; `--by` names another selector."
+                            );
+                        })
+                        .unwrap_or(Selector::First),
+                )
+            }
+            (None, _) => Criterion::Verdict,
+        };
+        if matches!((&criterion, format), (Criterion::Score(_), Format::Kto | Format::Verifier))
+            && self.min_score.is_none()
+        {
+            return Err(Diagnostic::bad_input(format!(
+                "`--as {format}` needs `--min-score` to tell good from bad by a score"
+            )));
+        }
+        Ok(criterion)
+    }
+
+    /// Whether a format that takes every candidate was told to take only the good ones.
+    pub(super) fn is_selective(&self) -> bool {
+        self.by.is_some() || self.min_score.is_some()
+    }
+}

@@ -1,0 +1,74 @@
+//! How every row of a run ended.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::entry;
+use crate::pool::{Candidate, Refusal, Status, Verdict};
+use crate::verify;
+
+#[derive(Default, Serialize)]
+pub struct Counts {
+    pub candidates: u64,
+    pub superseded: u64,
+    pub status: Statuses,
+    pub verdicts: Verdicts,
+    /// Those of the verdicts that are a model's opinion.
+    pub judged: u64,
+    pub refusals: Refusals,
+    /// By the stage that ruled them out.
+    pub rejected: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Refusals {
+    pub full: u64,
+    pub partial: u64,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Statuses {
+    pub ok: u64,
+    pub truncated: u64,
+    pub empty: u64,
+    pub error: u64,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Verdicts {
+    pub pass: u64,
+    pub fail: u64,
+    pub undecided: u64,
+}
+
+impl Counts {
+    pub fn add(&mut self, candidate: &Candidate) {
+        self.candidates += 1;
+        self.superseded += u64::from(candidate.superseded);
+        *match candidate.status {
+            Status::Ok => &mut self.status.ok,
+            Status::Truncated => &mut self.status.truncated,
+            Status::Empty => &mut self.status.empty,
+            Status::Error => &mut self.status.error,
+        } += 1;
+        self.judged += u64::from(
+            candidate.check.as_ref().is_some_and(|check| check.verifier == verify::FALLBACK),
+        );
+        self.refusals.full += u64::from(candidate.refusal == Some(Refusal::Full));
+        self.refusals.partial += u64::from(candidate.refusal == Some(Refusal::Partial));
+        if let Some(stage) = &candidate.rejected_stage {
+            *entry(&mut self.rejected, stage) += 1;
+        }
+        match candidate.verdict() {
+            Some(Verdict::Pass) => self.verdicts.pass += 1,
+            Some(Verdict::Fail) => self.verdicts.fail += 1,
+            Some(Verdict::Undecided) => self.verdicts.undecided += 1,
+            None => {}
+        }
+    }
+
+    pub fn share(&self, rows: u64) -> f64 {
+        rows as f64 / self.candidates.max(1) as f64
+    }
+}
