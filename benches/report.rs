@@ -6,6 +6,7 @@
 
 mod support;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -57,18 +58,24 @@ fn jsonl(rows: impl Iterator<Item = Value>) -> NamedTempFile {
     file
 }
 
-/// Each candidate becomes a number: 0 if it is labelled right, and otherwise one for its group.
+/// Each candidate becomes a number: 0 if it is labelled right, and otherwise one for its answer as
+/// it is spelt, which is how the published votes were counted.
 fn by_labels(file: &Path, name: &str) {
-    let mut groups = text_columns(&verify(file, &[]).1, ["answer_group"]).into_iter();
+    let answers = text_columns(&verify(file, &[]).1, ["answer"]);
+    let (mut answers, mut numbers) = (answers.into_iter(), HashMap::new());
     let pools = rows(file);
     let by = if pools[0]["scores"].is_null() { "majority" } else { "majority,best:reward" };
     let relabelled = jsonl(pools.iter().map(|pool| {
-        let number = |(label, [group]): (&Value, [String; 1])| match label.as_bool() {
+        let number = |(label, [answer]): (&Value, [String; 1])| match label.as_bool() {
             Some(true) => "0".into(),
-            _ => group.parse().map_or(String::new(), |group: u32| (group + 1).to_string()),
+            _ if answer.is_empty() => answer,
+            _ => {
+                let next = numbers.len() + 1;
+                numbers.entry(answer).or_insert(next).to_string()
+            }
         };
         let candidates: Vec<_> =
-            pool["labels"].as_array().unwrap().iter().zip(&mut groups).map(number).collect();
+            pool["labels"].as_array().unwrap().iter().zip(&mut answers).map(number).collect();
         json!({"id": pool["id"], "answer": 0, "candidates": candidates, "scores": pool["scores"]})
     }));
     let report: Value =

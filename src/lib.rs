@@ -4,6 +4,7 @@
 //! changes without notice. The stable surface is the command line, the experiment file and the
 //! results file. `docs/architecture.md` is the map of the modules.
 
+mod agent;
 mod answer;
 pub mod cli;
 mod compat;
@@ -19,6 +20,7 @@ mod model;
 mod net;
 mod pipeline;
 mod pool;
+mod process;
 mod prompts;
 mod report;
 mod sample;

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::pool::{Message, Role};
 
+pub const AGENT: &str = include_str!("../prompts/agent.jinja");
 pub const FALLBACK: &str = include_str!("../prompts/fallback.jinja");
 pub const JUDGMENT: &str = include_str!("../prompts/judgment.jinja");
 pub const MOCK_TOOL: &str = include_str!("../prompts/mock_tool.jinja");

@@ -131,7 +131,7 @@ impl<S: Subscriber> Layer<S> for Log {
 }
 
 /// Spells out control characters as `\u001b`, which is also how JSON spells them.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     use std::fmt::Write;
     let mut safe = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {

@@ -80,7 +80,8 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         .show_pools(|pool| pool.problem.key == key, show)
 }
 
-fn prompt(given: Option<&str>) -> Result<String, Diagnostic> {
+/// The argument, or else stdin.
+pub fn prompt(given: Option<&str>) -> Result<String, Diagnostic> {
     let mut prompt = given.filter(|&prompt| prompt != "-").unwrap_or_default().to_owned();
     if given.map_or(!io::stdin().is_terminal(), |given| given == "-") {
         text::decode(io::stdin().lock())

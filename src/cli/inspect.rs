@@ -69,12 +69,16 @@ pub fn run(args: &Args) -> Result<()> {
     let inputs = args.results.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>>>()?;
     args.html.as_deref().map_or(Ok(()), check_output)?;
     if let Some(id) = &args.problem {
+        if matches!(format, Format::Markdown | Format::Csv) {
+            return Err(Diagnostic::bad_input("`--problem` prints text or JSON").into());
+        }
         return show_problem(&inputs, id, format == Format::Json);
     } else if args.missed {
-        return inputs.iter().try_for_each(|input| {
-            let missed = Missed::of(&input.results, &options)?;
-            show(&missed, format, || paper::markdown(&[missed.table()]), || missed.table())
-        });
+        let [only] = &inputs[..] else {
+            return Err(Diagnostic::bad_input("`--missed` takes one run").into());
+        };
+        let missed = Missed::of(&only.results, &options)?;
+        return show(&missed, format, || paper::markdown(&[missed.table()]), || missed.table());
     }
     let report = |input: &Input| {
         let mut report = Report::of(&input.results, &options)?.minding_journal(&input.results);
@@ -96,12 +100,7 @@ pub fn run(args: &Args) -> Result<()> {
     if let [only] = &inputs[..] {
         let report = report(only)?;
         write_page(&report, &[])?;
-        return show(
-            &report,
-            format,
-            || report.markdown(),
-            || paper::accuracy([&report].into_iter()),
-        );
+        return show(&report, format, || report.markdown(), || report.main_table());
     }
     inputs[1..].iter().for_each(|other| warn_of_confounds(&inputs[0], other));
     let runs =
@@ -147,10 +146,7 @@ fn show_problem(inputs: &[Input], id: &str, json: bool) -> Result<()> {
                 Some(pool?).filter(|pool| pool.problem.key.id == id.trim()).map(|pool| pool.idx),
             );
         }
-        for pool in results
-            .pools_where(Detail::Everything, |idx| indices.contains(&idx))?
-            .take(indices.len())
-        {
+        for pool in results.pools_where(|idx| indices.contains(&idx))? {
             pools.push(pool?);
         }
     }

@@ -1,5 +1,6 @@
 //! The command line. Each command resolves its arguments, calls the pipeline, and prints.
 
+mod agent;
 mod ask;
 mod export;
 mod flags;
@@ -49,6 +50,8 @@ enum Command {
     Judge(Box<judge::Args>),
     /// Run selectors on the pools of a run
     Select(Box<select::Args>),
+    /// Run a Claude CLI agent N times side by side, and keep the best rollout
+    Agent(Box<agent::Args>),
     /// Report on a run, or compare several
     Inspect(inspect::Args),
     /// Write training data from a run
@@ -110,6 +113,7 @@ fn run(command: Command) -> Result<()> {
         Command::Judge(args) => return judge::run(&args),
         Command::Select(args) => return select::run(&args),
         Command::Inspect(args) => return inspect::run(&args),
+        Command::Agent(args) => return agent::run(&args),
         Command::Export(args) => return export::run(&args),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),

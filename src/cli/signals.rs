@@ -35,6 +35,17 @@ pub fn watch(runtime: &Runtime, halt: Halt) -> io::Result<()> {
     Ok(())
 }
 
+/// For work that has nothing to wait for, and must be left to clean up after itself.
+pub fn only_stop(runtime: &Runtime, halt: Halt) -> io::Result<()> {
+    let _context = runtime.enter();
+    let mut signals = Signals::new()?;
+    runtime.spawn(async move {
+        signals.next().await;
+        halt.stop(Diagnostic::new(Exit::Interrupted, "interrupted"));
+    });
+    Ok(())
+}
+
 #[cfg(unix)]
 struct Signals([tokio::signal::unix::Signal; 2]);
 

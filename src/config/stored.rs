@@ -11,7 +11,7 @@ impl Experiment {
     pub fn stored(settings: &serde_json::Value) -> Result<Self, Diagnostic> {
         let mut settings = settings.clone();
         if let Some(sections) = settings.as_object_mut() {
-            sections.shift_remove("regen");
+            sections.retain(|name, _| !["regen", "agent"].contains(&name.as_str()));
         }
         let mut stored: Self = serde_json::from_value(settings).map_err(|error| {
             Diagnostic::bad_input(format!("the run's stored settings are unreadable: {error}"))

@@ -1,6 +1,6 @@
 //! Which candidates of a pool become examples, and why the others do not.
 
-use super::options::{Criterion, Format, Options};
+use super::options::{Criterion, Format, Options, Reasoning};
 use crate::pool::{Candidate, Draft, Origin, Pool, Status, Verdict};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -27,6 +27,8 @@ pub enum Reason {
     Undecided,
     #[strum(to_string = "unchecked; `--by` or `--score` can choose without verdicts")]
     Unchecked,
+    #[strum(to_string = "the selector abstained, or `select` has not run it")]
+    NoChoice,
     #[strum(to_string = "not chosen")]
     NotChosen,
     #[strum(to_string = "without the score")]
@@ -98,8 +100,14 @@ impl<'a> Chooser<'a> {
         let mut examples = Vec::new();
         for row in &pool.candidates {
             let judged = self.judge(row, bar, chosen);
-            let is_duplicate =
-                judged.is_ok() && self.options.dedup && !is_new(&Draft::of(row).response);
+            let thinking = row
+                .reasoning
+                .as_deref()
+                .filter(|_| self.options.reasoning != Reasoning::Drop)
+                .unwrap_or_default();
+            let is_duplicate = judged.is_ok()
+                && self.options.dedup
+                && !is_new(&format!("{thinking} {}", Draft::of(row).response));
             match judged
                 .and_then(|is_good| if is_duplicate { Err(Reason::Duplicate) } else { Ok(is_good) })
             {
@@ -147,7 +155,9 @@ impl<'a> Chooser<'a> {
             Status::Ok => {}
         }
         let (is_good, fault) = match (&self.criterion, row.verdict()) {
-            (Criterion::Selector(_), _) => (chosen == Some(row.idx), Reason::NotChosen),
+            (Criterion::Selector(_), _) => {
+                (chosen.ok_or(Reason::NoChoice)? == row.idx, Reason::NotChosen)
+            }
             (Criterion::Score(_), _) => {
                 (self.score(row).ok_or(Reason::Unscored)? >= bar, Reason::Low)
             }

@@ -8,8 +8,8 @@ use crate::store::Manifest;
 
 pub struct Stylist<'a> {
     pub reasoning: Reasoning,
-    /// That of each step, if they are to be dropped.
-    personas: Vec<Option<&'a str>>,
+    drops_persona: bool,
+    manifest: &'a Manifest,
 }
 
 /// A message, with its thinking and its calls set apart.
@@ -24,12 +24,12 @@ pub struct Turn {
 
 impl<'a> Stylist<'a> {
     pub fn new(options: &Options, manifest: &'a Manifest) -> Self {
-        let personas =
-            manifest.steps.iter().map(|step| step.settings["generation"]["persona"].as_str());
-        Self {
-            reasoning: options.reasoning,
-            personas: personas.filter(|_| options.drop_persona).collect(),
-        }
+        Self { reasoning: options.reasoning, drops_persona: options.drop_persona, manifest }
+    }
+
+    /// A key of `generation`, in the step that made a row.
+    pub fn setting(&self, row: &Candidate, key: &str) -> Option<&str> {
+        self.manifest.steps.get(row.step as usize)?.settings["generation"][key].as_str()
     }
 
     /// The prompt and the reply. A strategy's hint is taken out, since nobody will give it later.
@@ -45,10 +45,14 @@ impl<'a> Stylist<'a> {
                 last.content.strip_suffix(hint).unwrap_or(&last.content).trim_end().into();
         }
         if let Some(system) = prompt.first_mut().filter(|turn| turn.role == Role::System) {
-            let rest = self
-                .personas
+            // A synthesis has the prompt of an earlier step.
+            let personas = self
+                .manifest
+                .steps
                 .iter()
-                .flatten()
+                .filter_map(|step| step.settings["generation"]["persona"].as_str());
+            let rest = personas
+                .filter(|_| self.drops_persona)
                 .filter_map(|persona| system.content.strip_prefix(persona))
                 .min_by_key(|rest| rest.len());
             system.content = rest.unwrap_or(&system.content).trim_start().into();

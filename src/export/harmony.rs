@@ -12,7 +12,12 @@ const CHANNELS: &str =
 const TOKENS: [&str; 7] = ["start", "end", "message", "channel", "constrain", "return", "call"];
 
 /// `None` if a text holds one of the format's tokens, which nothing can escape.
-pub fn render(turns: &[Turn], tools: &[Tool]) -> Option<String> {
+pub fn render(turns: &[Turn], tools: &[Tool], effort: Option<&str>) -> Option<String> {
+    let effort = match effort {
+        Some("none" | "minimal" | "low") => "low",
+        Some("high" | "xhigh" | "max") => "high",
+        _ => "medium",
+    };
     let (system, rest) =
         turns.split_at(turns.iter().take_while(|turn| turn.role == Role::System).count());
     let routing = if tools.is_empty() {
@@ -24,7 +29,7 @@ pub fn render(turns: &[Turn], tools: &[Tool]) -> Option<String> {
     let mut messages = vec![(
         "system".to_owned(),
         String::new(),
-        format!("Reasoning: medium\n\n{CHANNELS}{routing}"),
+        format!("Reasoning: {effort}\n\n{CHANNELS}{routing}"),
         "end",
     )];
     let instructions = system.iter().map(|turn| format!("# Instructions\n\n{}", turn.content));
@@ -120,6 +125,9 @@ fn typescript(schema: &Value) -> String {
     match (schema["enum"].as_array(), schema["properties"].as_object(), schema["type"].as_str()) {
         (Some(values), ..) => values.iter().map(Value::to_string).collect::<Vec<_>>().join(" | "),
         (_, Some(fields), _) => format!("{{\n{}}}", fields.iter().map(field).collect::<String>()),
+        (.., Some("array")) if schema["items"]["enum"].is_array() => {
+            format!("({})[]", typescript(&schema["items"]))
+        }
         (.., Some("array")) => format!("{}[]", typescript(&schema["items"])),
         (.., Some("integer")) => "number".into(),
         (.., kind) => kind.unwrap_or("any").into(),

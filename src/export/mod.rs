@@ -20,7 +20,7 @@ pub use options::Options;
 
 use crate::digest;
 use crate::error::Diagnostic;
-use crate::pool::Pool;
+use crate::pool::{Pool, Problem};
 use crate::store::{self, Detail, Results};
 use crate::words::literals;
 use choose::{Chooser, Reason};
@@ -93,9 +93,7 @@ pub fn write(results: &Results, options: &Options, output: &Path) -> Result<Acco
     let mut fill = |files: &[&File]| {
         let sinks = files.iter().map(|file| Sink::new(file, output, options.format, &columns));
         let mut sinks = sinks.collect::<Result<Vec<_>>>()?;
-        for pool in results.pools(Detail::Everything)? {
-            export.add(&pool?, &mut sinks)?;
-        }
+        results.visit(Detail::Everything, |pool| export.add(&pool, &mut sinks))?;
         let counts = sinks.into_iter().map(Sink::finish).collect::<Result<Vec<_>>>()?;
         export.account.written = paths.iter().cloned().zip(counts).collect();
         Ok(())
@@ -136,9 +134,12 @@ impl Export<'_> {
             return Ok(());
         }
         // By its text, so that a problem which is there twice cannot land on both sides.
+        let Problem { question, key, .. } = &pool.problem;
         let problem = digest::number(&(
             options.seed,
-            pool.problem.question.text().unwrap_or(&pool.problem.key.id),
+            question,
+            pool.problem.tools(),
+            question.text().is_none().then_some(key),
         ));
         let mut is_new = |text: &str| {
             !options.dedup

@@ -122,7 +122,7 @@ pub fn of(
             }
             Format::Harmony => {
                 let turns: Vec<_> = stylist.turns(pool, row).into_iter().flatten().collect();
-                json!({"text": harmony::render(&turns, &brief.tools).ok_or(Reason::Tokens)?})
+                json!({"text": harmony::render(&turns, &brief.tools, stylist.setting(row, "reasoning")).ok_or(Reason::Tokens)?})
             }
             Format::Best => json!({
                 "prompt": brief.instruction(), "response": Draft::of(row).response, "reasoning": reasoning, "answer": row.answer,

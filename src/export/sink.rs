@@ -19,6 +19,8 @@ use super::rows::{Row, Shape};
 use crate::error::Diagnostic;
 use crate::words::inert_cell;
 
+/// `datasets` takes the columns of JSON Lines from the first 10 MB.
+const INFERENCE_BYTES: u64 = 9 << 20;
 const BATCH_ROWS: usize = 64;
 const ROW_GROUP_BYTES: usize = 16 << 20;
 
@@ -26,6 +28,7 @@ pub struct Sink<'a> {
     kind: Kind<'a>,
     columns: &'a [(String, Shape)],
     rows: u64,
+    has_tools: bool,
 }
 
 enum Kind<'a> {
@@ -78,7 +81,7 @@ impl<'a> Sink<'a> {
                 return Err(error.hint(format!("end the name in `{usual}` or `.parquet`")).into());
             }
         };
-        Ok(Self { kind, columns, rows: 0 })
+        Ok(Self { kind, columns, rows: 0, has_tools: false })
     }
 
     pub fn push(&mut self, mut row: Row) -> Result<()> {
@@ -86,6 +89,13 @@ impl<'a> Sink<'a> {
         let text = |row: &Row, name: &str| row.get(name).and_then(as_text).unwrap_or_default();
         match &mut self.kind {
             Kind::Lines(file) => {
+                let is_first_with_tools =
+                    row.contains_key("tools") && !std::mem::replace(&mut self.has_tools, true);
+                if is_first_with_tools && file.get_ref().metadata()?.len() > INFERENCE_BYTES {
+                    tracing::warn!(
+                        "the first row with tools comes too late for `datasets`, which guesses the columns from the start of a file; write Parquet, or one `--split` at a time"
+                    );
+                }
                 serde_json::to_writer(&mut *file, &row)?;
                 file.write_all(b"\n")?;
             }

@@ -2,10 +2,11 @@
 //!
 //! A [`Caller`] is the only way to do it, and takes every request down one path:
 //! journal ▸ budget ▸ pace ▸ retry ▸ provider. A [`Backend`] is the provider at the end of it: an
-//! HTTP API in one of three wire formats, or the embedded engine.
+//! HTTP API in one of three wire formats, the embedded engine, or the Claude CLI.
 
 mod call;
 mod claude;
+pub mod cli;
 mod http;
 #[cfg(feature = "local")]
 mod local;
@@ -181,6 +182,7 @@ struct Backend(Kind);
 
 enum Kind {
     Http(Box<http::Client>),
+    Cli(Box<cli::Oracle>),
     #[cfg(feature = "local")]
     Local(Box<local::Engine>),
 }
@@ -211,6 +213,7 @@ impl Backend {
     ) -> Result<(Output, Json), Failure> {
         match &self.0 {
             Kind::Http(client) => client.send(request, observer).await,
+            Kind::Cli(oracle) => Box::pin(oracle.send(request)).await,
             #[cfg(feature = "local")]
             Kind::Local(engine) => {
                 // The samples of a prompt share a batch, so none should wait for another.

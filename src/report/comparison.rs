@@ -1,6 +1,6 @@
 //! Several runs side by side, each set against the first on the problems that they share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Display};
 
 use anyhow::Result;
@@ -47,6 +47,15 @@ impl Comparison {
     pub fn of(runs: Vec<(&Results, Report)>, options: &Options) -> Result<Self> {
         let selectors: Vec<_> = runs[0].1.original.selectors.keys().cloned().collect();
         let width = MEASURES.len() + selectors.len();
+        // Two runs may give one id to different problems, and a file on its own has no split.
+        let has_splits = runs.iter().all(|(_, report)| report.slices.splits.len() > 1);
+        let key = |Pool { problem, .. }: &Pool| {
+            digest::number(&(
+                has_splits.then_some(&problem.key.split),
+                &problem.key.id,
+                &problem.question,
+            ))
+        };
         let (mut places, mut baseline) = (HashMap::new(), Vec::new());
         for pool in runs[0].0.pools(Detail::Responses)? {
             let pool = pool?;
@@ -105,17 +114,21 @@ impl Comparison {
         };
         row("problems", &|it| grouped(it.problems));
         row("samples a problem", &|it| decimal(Some(it.n()), 1));
-        row("pass@1", &|it| percent(it.original.oracle.get(&1).copied()));
+        row("pass@1", &|it| percent(it.original.single));
+        let ks: BTreeSet<_> =
+            reports().flat_map(|it| it.original.oracle.keys()).filter(|&&k| k > 1).collect();
+        for k in ks {
+            row(&format!("pass@{k}"), &|it| percent(it.original.oracle.get(k).copied()));
+        }
         row("coverage", &|it| percent(it.original.coverage));
-        let selectors: std::collections::BTreeSet<_> =
+        let selectors: BTreeSet<_> =
             reports().flat_map(|it| it.original.selectors.keys()).collect();
         for selector in selectors {
             row(&selector.to_string(), &|it| {
                 percent(it.original.selectors.get(selector).and_then(|it| it.accuracy))
             });
         }
-        let scores: std::collections::BTreeSet<_> =
-            reports().flat_map(|it| it.choices.scores.keys()).collect();
+        let scores: BTreeSet<_> = reports().flat_map(|it| it.choices.scores.keys()).collect();
         for score in scores {
             row(&format!("mean {score}"), &|it| {
                 decimal(it.choices.scores.get(score).and_then(|it| it.mean), 3)
@@ -163,11 +176,6 @@ impl Paired {
         }
         table
     }
-}
-
-/// Two runs may give one id to different problems, and one problem to different splits.
-fn key(pool: &Pool) -> u64 {
-    digest::number(&(&pool.problem.key.id, pool.problem.question.text().map(str::trim)))
 }
 
 /// In the order of [`MEASURES`], then the selectors. What a pool does not have is NaN.

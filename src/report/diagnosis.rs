@@ -41,8 +41,15 @@ pub fn of(report: &Report) -> Vec<Finding> {
         0 => {}
         few @ ..FEWEST_PROBLEMS => {
             let problems = count(few, "problem");
-            findings.add("too_few_problems", format!("There are too few problems to tell what would help: {problems}, where it takes {FEWEST_PROBLEMS} or more. Raise `--limit`, or add problems."));
+            let cure = if few + report.original.incomplete >= FEWEST_PROBLEMS {
+                "Finish the incomplete ones, with the same command or `regen --errors-only`"
+            } else {
+                "Raise `--limit`, or add problems"
+            };
+            findings.add("too_few_problems", format!("There are too few problems to tell what would help: {problems}, where it takes {FEWEST_PROBLEMS} or more. {cure}."));
         }
+        // Most replies never got to their answer, so accuracy says nothing else.
+        _ if report.counts.share(report.counts.status.truncated) >= 0.5 => {}
         _ => findings.four_questions(),
     }
     findings.about_rows();
@@ -58,7 +65,7 @@ impl Findings<'_> {
         let (report, figures) = (self.report, &self.report.original);
         let coverage = figures.coverage.unwrap_or_default();
         let first = figures.selectors.get(&Selector::First).and_then(|it| it.accuracy);
-        let Some(single) = figures.oracle.get(&1).copied().or(first) else { return };
+        let Some(single) = figures.single.or(first) else { return };
         let (gain, [from, to]) = (coverage - single, [single, coverage].map(percent));
         if coverage == 0.0 {
             return self.add("nothing_passes", "No candidate passes. Read a pool with `--problem ID` to check the gold answers and the form of the replies, then try a stronger `--model`.".into());
@@ -78,7 +85,7 @@ impl Findings<'_> {
         match best.map(|(selector, it)| (selector, it, it.accuracy.unwrap_or_default())) {
             None => self.add("no_selector", format!("{rise} See how much of that can be had without the answers, with `select --by majority`.")),
             Some((_, it, _)) if it.peak.is_some() => {}
-            Some((selector, _, accuracy)) if coverage - accuracy >= NOTABLE && accuracy - single < gain / 2.0 => {
+            Some((selector, _, accuracy)) if accuracy - single < gain / 2.0 => {
                 let (reached, gap, other) = (percent(accuracy), points(coverage - accuracy), self.untried());
                 self.add("weak_selector", format!("{rise} Selection is the weak part: the best selector, `{selector}`, reaches {reached} and leaves {gap}. Try `select --by {other}`, and read `inspect --missed`."));
             }
@@ -87,15 +94,23 @@ impl Findings<'_> {
         for (selector, it) in figures.contenders() {
             self.exploitation(selector, it);
         }
-        // Where no selector gains, the samples still serve rejection sampling.
-        match best
-            .filter(|(_, it)| it.peak.is_none() && it.accuracy >= Some(single + NOTABLE / 2.0))
-        {
-            Some((selector, it)) => {
-                self.smallest_n(&format!("`{selector}`"), &it.curve);
-                self.worth(selector, it, single);
+        let gainer =
+            best.filter(|(_, it)| it.peak.is_none() && it.accuracy >= Some(single + NOTABLE / 2.0));
+        match (figures.oracle.last_key_value(), gainer) {
+            (Some((&last, _)), _) if (last as f64) < NEARLY_ALL * report.n() => {
+                let message = format!(
+                    "The curves end at k = {last}, the smallest pool, though the mean pool has {:.0}. Fill the small pools or leave them out, to see which `-n` is enough.",
+                    report.n()
+                );
+                self.add("uneven_pools", message);
             }
-            None => self.smallest_n("oracle@k", &figures.oracle),
+            (_, Some((selector, it))) => self.smallest_n(&format!("`{selector}`"), &it.curve),
+            _ if figures.contenders().any(|(_, it)| it.peak.is_some()) => {}
+            // Where no selector gains, the samples still serve rejection sampling.
+            _ => self.smallest_n("oracle@k", &figures.oracle),
+        }
+        if let Some((selector, it)) = gainer {
+            self.worth(selector, it, single);
         }
     }
 
@@ -141,11 +156,11 @@ impl Findings<'_> {
                     percent(end)
                 ),
             ),
-            Some(_) => self.add(
+            Some(_) if end <= 1.0 - NOTABLE / 2.0 => self.add(
                 "larger_n",
                 format!("{name} is still rising at k = {n}, so `-n {}` may gain more.", 2 * n),
             ),
-            None => {}
+            _ => {}
         }
     }
 

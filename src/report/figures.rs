@@ -29,6 +29,9 @@ pub struct Figures {
     pub coverage: Option<f64>,
     pub coverage_interval: Option<[f64; 2]>,
     pub oracle: Curve,
+    /// oracle@1, whichever points the curve is cut down to.
+    #[serde(skip)]
+    pub single: Option<f64>,
     pub oracle_intervals: BTreeMap<usize, [f64; 2]>,
     pub selectors: BTreeMap<Selector, Performance>,
 }
@@ -203,6 +206,7 @@ impl Tally {
                 .iter()
                 .filter_map(|(&k, sample)| Some((k, sample.mean()?)))
                 .collect(),
+            single: self.oracle.get(&1).and_then(Sample::mean),
             oracle_intervals: self
                 .oracle
                 .iter()
@@ -263,9 +267,10 @@ impl Figures {
         self.selectors.iter().filter(|(it, figures)| it.is_contender() && figures.measured > 0)
     }
 
-    /// The most accurate of them.
+    /// The most accurate of those that have seen nine pools in ten.
     pub fn best(&self) -> Option<(&Selector, &Performance)> {
         self.contenders()
+            .filter(|(_, it)| it.measured * 10 >= self.measured * 9)
             .reduce(|best, next| if next.1.accuracy > best.1.accuracy { next } else { best })
     }
 }

@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::Options;
 use super::pick::{Pick, Standing};
 use super::view::table::Table;
+use crate::error::Diagnostic;
 use crate::pool::{Candidate, Pool};
 use crate::select::Selector;
 use crate::store::{Detail, Results};
-use crate::words::excerpt;
+use crate::words::{excerpt, literals};
 
 const ANSWER_CHARACTERS: usize = 40;
 
@@ -39,9 +40,26 @@ impl Missed {
         if options.selectors.is_empty() && selectors.iter().any(Selector::is_contender) {
             selectors.retain(Selector::is_contender);
         }
-        let mut misses = Vec::new();
-        for pool in results.pools(Detail::Responses)? {
-            misses.extend(Miss::all_in(&pool?, &selectors));
+        let (mut misses, mut unseen) = (Vec::new(), selectors.clone());
+        results.visit(Detail::Responses, |pool| {
+            let rows = pool.originals();
+            unseen.retain(|it| {
+                Standing::of(&pool, &rows) != Standing::Measured
+                    || Pick::of(it, &pool, &rows).is_none()
+            });
+            misses.extend(Miss::all_in(&pool, &selectors));
+            Ok(())
+        })?;
+        if unseen == selectors {
+            let error = Diagnostic::bad_input(format!(
+                "no checked pool has been through {}",
+                literals(unseen)
+            ));
+            return Err(error
+                .hint("misses need verdicts, and a selector that `select` has run")
+                .into());
+        } else if !unseen.is_empty() {
+            tracing::warn!("no checked pool has been through {}", literals(unseen));
         }
         Ok(Self(misses))
     }

@@ -29,7 +29,7 @@ pub use graded::Graded;
 pub use judge_test::JudgeTest;
 pub use missed::Missed;
 
-use crate::pool::{Origin, Pool};
+use crate::pool::Origin;
 use crate::select::Selector;
 use crate::store::{Detail, Results, State, journal_path};
 use choices::Choices;
@@ -132,9 +132,12 @@ impl Report {
         };
         report.diagnosis = diagnosis::of(&report);
         if let Some(beyond) = options.ks.iter().find(|k| !report.original.oracle.contains_key(k)) {
-            tracing::warn!(
-                "there is no figure at k = {beyond}: curves end at the smallest measured pool"
-            );
+            let cause = if stop.is_some() {
+                "a run that stopped early has no curves"
+            } else {
+                "curves end at the smallest measured pool"
+            };
+            tracing::warn!("there is no figure at k = {beyond}: {cause}");
         }
         for figures in report
             .repaired
@@ -197,32 +200,34 @@ impl Pass {
         let mut pass =
             Self { original, live, choices: Choices::new(&selectors), ..Self::default() };
         let may_be_repaired = results.manifest.may_replace_rows();
-        for pool in
-            results.pools(if options.is_brief { Detail::Outcomes } else { Detail::Responses })?
-        {
-            let pool: Pool = pool?;
-            let (originals, live) = (pool.originals(), pool.live());
-            (pass.pools, pass.samples) = (pass.pools + 1, pass.samples + originals.len() as u64);
-            pool.candidates.iter().for_each(|row| pass.counts.add(row));
-            pass.has_later_rows |= pool
-                .candidates
-                .iter()
-                .any(|row| matches!(row.origin, Origin::Regen | Origin::Completion));
-            pass.original.add(&pool, &originals);
-            if may_be_repaired {
-                pass.live.add(&pool, &live);
-            }
-            pass.choices.add(&pool, &live);
-            pass.savings.add(&pool);
-            pass.stages.add(&pool);
-            pass.diversity.add(&pool, &originals, problems);
-            if !options.is_brief {
-                pass.slices.add(&pool, &originals, &selectors);
-                for row in originals {
-                    pass.quality.add(row);
+        results.visit(
+            if options.is_brief { Detail::Outcomes } else { Detail::Responses },
+            |pool| {
+                let (originals, live) = (pool.originals(), pool.live());
+                (pass.pools, pass.samples) =
+                    (pass.pools + 1, pass.samples + originals.len() as u64);
+                pool.candidates.iter().for_each(|row| pass.counts.add(row));
+                pass.has_later_rows |= pool
+                    .candidates
+                    .iter()
+                    .any(|row| matches!(row.origin, Origin::Regen | Origin::Completion));
+                pass.original.add(&pool, &originals);
+                if may_be_repaired {
+                    pass.live.add(&pool, &live);
                 }
-            }
-        }
+                pass.choices.add(&pool, &live);
+                pass.savings.add(&pool);
+                pass.stages.add(&pool);
+                pass.diversity.add(&pool, &originals, problems);
+                if !options.is_brief {
+                    pass.slices.add(&pool, &originals, &selectors);
+                    for row in originals {
+                        pass.quality.add(row);
+                    }
+                }
+                Ok(())
+            },
+        )?;
         Ok(pass)
     }
 }

@@ -75,8 +75,10 @@ impl Diversity {
 }
 
 fn shingles(text: &str) -> HashSet<u64> {
+    // Chinese, Japanese and their like have no spaces, so each of their characters counts as a word.
+    let words = text.split_whitespace().flat_map(|word| word.split_inclusive(|c| c >= '\u{2e80}'));
     let (words, hasher): (Vec<_>, _) =
-        (text.split_whitespace().collect(), BuildHasherDefault::<DefaultHasher>::new());
+        (words.collect(), BuildHasherDefault::<DefaultHasher>::new());
     words.windows(SHINGLE_WORDS.min(words.len()).max(1)).map(|run| hasher.hash_one(run)).collect()
 }
 

@@ -160,6 +160,8 @@ impl Consultant {
                 .iter()
                 .rfind(|row| row.origin == Origin::Synthesis)
                 .map(|row| row.idx),
+            // It stands as a reply to that candidate's prompt, hint and all.
+            strategy: pool.get(source.idx).and_then(|row| row.strategy.clone()),
             provider: Some(model.provider.to_string()),
             model: Some(model.model.clone()),
             ..Candidate::new(idx, Origin::Synthesis, step)

@@ -50,6 +50,7 @@ pub enum Command {
     Regen,
     Judge,
     Select,
+    Agent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

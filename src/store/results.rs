@@ -8,11 +8,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options, concat_batches};
-use arrow::datatypes::{Field, FieldRef, Int32Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{
+    DataType, Field, FieldRef, Int32Type, Int64Type, Schema, SchemaRef, UInt64Type,
+};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+    ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy, RowSelector,
 };
 
 use super::columns::Rows;
@@ -39,7 +41,7 @@ pub enum Detail {
 
 /// One revision of a results file. It stays readable after a newer one is published over it.
 ///
-/// Its readers share a file offset, so they belong on one thread.
+/// Its readers share a file offset, so no two of them may run at once.
 pub struct Results {
     path: PathBuf,
     file: File,
@@ -70,22 +72,61 @@ impl Results {
     }
 
     pub fn pools(&self, detail: Detail) -> Result<impl Iterator<Item = Result<Pool>> + use<>> {
-        self.pools_where(detail, |_| true)
+        Ok(self.decoded(self.rows(detail)?))
     }
 
-    /// Those with a `problem_idx` that is wanted.
-    pub fn pools_where<F: Fn(u64) -> bool>(
+    /// Calls `visit` with each pool, while another thread reads the next ones.
+    pub fn visit(&self, detail: Detail, mut visit: impl FnMut(Pool) -> Result<()>) -> Result<()> {
+        let (mut pools, (sender, chunks)) = (self.pools(detail)?, std::sync::mpsc::sync_channel(4));
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let chunk = || {
+                    let (mut chunk, mut rows) = (Vec::new(), 0);
+                    while let Some(pool) = (rows < BATCH_ROWS).then(|| pools.next()).flatten() {
+                        rows += pool.as_ref().map_or(BATCH_ROWS, |pool| pool.candidates.len());
+                        chunk.push(pool);
+                    }
+                    Some(chunk).filter(|chunk| !chunk.is_empty())
+                };
+                std::iter::from_fn(chunk).try_for_each(|chunk| sender.send(chunk).ok())
+            });
+            chunks.into_iter().flatten().try_for_each(|pool| visit(pool?))
+        })
+    }
+
+    /// Each pool's `problem_idx`, and how many rows it has.
+    pub fn sizes(&self) -> Result<Vec<(u64, usize)>> {
+        let mut sizes: Vec<(u64, usize)> = Vec::new();
+        for batch in self.reader(|name| name == "problem_idx")?.build()? {
+            let column = arrow::compute::cast(batch?.column(0), &DataType::UInt64)?;
+            for &idx in column.as_primitive::<UInt64Type>().values() {
+                match sizes.last_mut().filter(|last| last.0 == idx) {
+                    Some(last) => last.1 += 1,
+                    None => sizes.push((idx, 1)),
+                }
+            }
+        }
+        Ok(sizes)
+    }
+
+    /// The whole of each pool with a `problem_idx` that is wanted. The others are not even unpacked.
+    pub fn pools_where(
         &self,
-        detail: Detail,
-        is_wanted: F,
-    ) -> Result<impl Iterator<Item = Result<Pool>> + use<F>> {
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> Result<impl Iterator<Item = Result<Pool>>> {
+        let select = |(idx, rows)| {
+            if is_wanted(idx) { RowSelector::select(rows) } else { RowSelector::skip(rows) }
+        };
+        let selection = self.sizes()?.into_iter().map(select).collect();
+        Ok(self.decoded(self.selected_rows(Detail::Everything, Some(selection))?))
+    }
+
+    fn decoded(&self, rows: RowsByPool) -> impl Iterator<Item = Result<Pool>> + use<> {
         let path = self.path.clone();
-        let rows = self
-            .rows(detail)?
-            .filter(move |rows| rows.as_ref().map_or(true, |rows| is_wanted(rows.idx)));
-        let pools = rows.map(|rows| rows?.pool());
-        Ok(pools
-            .map(move |pool| pool.map_err(|error| unreadable(&path, format!("{error:#}")).into())))
+        rows.map(move |rows| {
+            rows.and_then(|rows| rows.pool())
+                .map_err(|error| unreadable(&path, format!("{error:#}")).into())
+        })
     }
 
     pub(super) fn file(&self) -> &File {
@@ -106,6 +147,23 @@ impl Results {
     }
 
     pub(super) fn rows(&self, detail: Detail) -> Result<RowsByPool> {
+        self.selected_rows(detail, None)
+    }
+
+    fn reader(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+        let fields = self.metadata.schema().fields().iter().enumerate();
+        let roots = fields.filter(|(_, field)| wanted(field.name())).map(|(root, _)| root);
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.file.try_clone()?,
+            self.metadata.clone(),
+        );
+        Ok(reader.with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots)))
+    }
+
+    fn selected_rows(&self, detail: Detail, selection: Option<RowSelection>) -> Result<RowsByPool> {
         let wanted = |name: &str| match (detail, name) {
             (Detail::Everything, _)
             | (Detail::Problems, "problem")
@@ -114,14 +172,17 @@ impl Results {
             | (Detail::Outcomes, "problem_id" | "provider" | "model" | "created_at") => false,
             _ => is_ours(name) && !PROSE.contains(&name),
         };
-        let fields = self.metadata.schema().fields().iter().enumerate();
-        let roots = fields.filter(|(_, field)| wanted(field.name())).map(|(root, _)| root);
-        let file = self.file.try_clone()?;
-        let reader =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
-                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots))
-                .with_batch_size(if detail == Detail::Outcomes { OUTCOME_ROWS } else { BATCH_ROWS })
-                .build()?;
+        let mut reader = self.reader(wanted)?.with_batch_size(if detail == Detail::Outcomes {
+            OUTCOME_ROWS
+        } else {
+            BATCH_ROWS
+        });
+        if let Some(selection) = selection {
+            reader = reader
+                .with_row_selection(selection)
+                .with_row_selection_policy(RowSelectionPolicy::Selectors);
+        }
+        let reader = reader.build()?;
         let mut fields = SCHEMA.fields().to_vec();
         fields.extend(self.unknown_columns().into_iter().filter(|field| wanted(field.name())));
         let schema = Arc::new(Schema::new(fields));

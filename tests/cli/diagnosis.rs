@@ -24,7 +24,7 @@ pub fn run(
 
 pub fn healthy() -> Folder {
     run("majority,best:reward", |_, _, random| {
-        let answer = if random.f64() < 0.55 { 0 } else { random.u32(1..6) };
+        let answer = if random.f64() < 0.62 { 0 } else { random.u32(1..6) };
         (answer, random.f64() + f64::from(answer == 0) * 0.97)
     })
 }
@@ -84,4 +84,20 @@ fn few_problems_cut_off_replies_and_near_duplicates() {
     let folder = Folder::with_problems(3);
     folder.generate(&server, "-c 1").succeeds().prints("too few problems").prints("`--max-tokens`");
     assert_eq!(codes(&folder), json!(["too_few_problems", "cut_off", "near_duplicates"]));
+}
+
+#[test]
+fn a_selector_that_saw_few_pools_and_a_pool_that_is_small_mislead_nobody() {
+    let folder = Folder::new();
+    let pool = |id: u32| {
+        let candidates = &[1, 1, 1, 0, 0, 2, 1, 1][..if id == 5 { 2 } else { 8 }];
+        json!({"id": id, "answer": 0, "candidates": candidates, "scores": (id < 2).then_some([0, 0, 0, 1, 0, 0, 0, 0])})
+    };
+    folder.jsonl("pools.jsonl", (0..40).map(pool));
+    folder.bestofn("verify pools.jsonl -o results.parquet --by majority,best:reward").succeeds();
+    assert_eq!(codes(&folder), json!(["weak_selector", "uneven_pools"]));
+    folder
+        .bestofn("inspect results.parquet --missed --by usc")
+        .exits(2)
+        .says("no checked pool has been through `usc`");
 }

@@ -219,3 +219,15 @@ fn problems_are_split_whole_and_best_and_control_take_one_row_each() {
             .contains("\n\nWhat is 4 + 1?\n\nAnswer:\n")
     );
 }
+
+#[test]
+fn problems_that_end_alike_are_still_different() {
+    let folder = Folder::new();
+    folder.jsonl("pools.jsonl", [["2", "4"], ["3", "6"]].map(|choices| json!({"prompt": "Which is prime?", "choices": choices, "answer": "A", "candidates": ["A"]})));
+    folder.bestofn("verify pools.jsonl -o results.parquet").succeeds();
+    let (rows, _) = export(&folder, "sft --dedup");
+    assert_eq!(
+        (rows.len(), &rows[1]["messages"][0]["content"]),
+        (2, &json!("Which is prime?\nA. 3\nB. 6"))
+    );
+}

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod agent;
 mod ask;
 mod budget;
 mod code;

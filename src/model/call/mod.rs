@@ -20,7 +20,8 @@ pub use ledger::{Ledger, Purchases};
 pub use pace::Quota;
 pub use traffic::Traffic;
 
-use super::{Backend, Options, Reply, Request, Settings};
+use super::cli::Oracle;
+use super::{Backend, Kind, Limits, Options, Provider, Reply, Request, Sampling, Settings};
 use crate::digest;
 use crate::error::Diagnostic;
 use crate::pool::{Message, ProblemKey};
@@ -83,6 +84,30 @@ impl Caller {
         let (slots, pacer) =
             (Semaphore::new(settings.limits.concurrency), Pacer::new(&settings.limits));
         Self { backend: OnceCell::new(), settings, line: tokio::sync::Mutex::new(()), slots, pacer }
+    }
+
+    /// It is asked once, since the CLI does its own pacing and retrying.
+    pub fn of_cli(oracle: Oracle, model: String) -> Self {
+        let limits = Limits {
+            concurrency: 1,
+            timeout: oracle.cli.timeout,
+            retries: 0,
+            rpm: None,
+            tpm: None,
+        };
+        let settings = Settings {
+            provider: Provider::Claude,
+            model,
+            endpoint: None,
+            sampling: Sampling::default(),
+            limits,
+            price: None,
+            missing_key: None,
+        };
+        Self {
+            backend: OnceCell::from(Ok(Backend(Kind::Cli(Box::new(oracle))))),
+            ..Self::new(settings)
+        }
     }
 
     /// Does now what the first call would otherwise do, such as loading the embedded model.

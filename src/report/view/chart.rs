@@ -58,8 +58,9 @@ pub fn charts(report: &Report) -> Vec<Chart> {
         Chart::new(["Accuracy by samples", "samples (k)"], &lines, &|_, k| k, &count);
     let curves =
         lines.iter().zip(&by_samples.series).skip(1).filter(|((_, line), _)| line.len() > 1);
-    let best =
-        curves.max_by(|((_, a), _), ((_, b), _)| a[a.len() - 1].1.total_cmp(&b[b.len() - 1].1));
+    let best = curves
+        .rev()
+        .max_by(|((_, a), _), ((_, b), _)| a[a.len() - 1].1.total_cmp(&b[b.len() - 1].1));
     by_samples.gap = best.map(|(_, best)| {
         (
             path(by_samples.series[0].points.iter().chain(best.points.iter().rev())),

@@ -21,7 +21,7 @@ use crate::prompts::shortened_to;
 use crate::report::Report;
 use crate::report::missed::Miss;
 use crate::select::Selector;
-use crate::store::{Detail, Results};
+use crate::store::Results;
 use crate::words::{excerpt, grouped};
 
 const PAGE: &str = include_str!("../../../page/report.html");
@@ -54,12 +54,12 @@ pub fn page(report: &Report, results: &Results, comparison: &[Table]) -> Result<
     let text_bytes = usize::try_from(TEXT_BYTES / (wanted.min(report.samples.1.max(1)) * size))?;
     let selectors: BTreeSet<_> =
         report.original.contenders().map(|(selector, _)| selector.clone()).collect();
-    let indices = results.pools(Detail::Outcomes)?.filter_map(|pool| Some(pool.ok()?.idx));
+    let indices = results.sizes()?.into_iter().map(|(idx, _)| idx);
     let sample: HashSet<_> = fastrand::Rng::with_seed(0)
         .choose_multiple(indices, usize::try_from(wanted)?)
         .into_iter()
         .collect();
-    let pools = results.pools_where(Detail::Everything, |idx| sample.contains(&idx))?;
+    let pools = results.pools_where(|idx| sample.contains(&idx))?;
     let entries = pools
         .map(|pool| Ok(Entry::of(&pool?, &selectors, text_bytes)))
         .collect::<Result<Vec<_>>>()?;
@@ -71,7 +71,7 @@ pub fn page(report: &Report, results: &Results, comparison: &[Table]) -> Result<
     let best = figures.best().map(|(selector, it)| json!({"name": selector, "accuracy": percent(it.accuracy), "gap": it.gap.map(percent)}));
     let variables = json!({
         "name": report.name, "size": report.size(), "caveat": report.caveat(), "diagnosis": report.diagnosis,
-        "single": figures.oracle.get(&1).copied().map(percent), "coverage": figures.coverage.map(percent), "best": best,
+        "single": figures.single.map(percent), "coverage": figures.coverage.map(percent), "best": best,
         "charts": charts(report), "comparison": comparison, "tables": report.tables(), "lines": report.lines(),
         "notes": figures.notes().into_iter().chain(report.repaired.as_ref().map(|_| REPAIRED.into())).collect::<Vec<_>>(),
         "splits": entries.iter().map(|it| &it.sheet.split).collect::<BTreeSet<_>>(),

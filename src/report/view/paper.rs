@@ -19,6 +19,12 @@ impl Report {
         self.original.tables().into_iter().chain(repaired).chain(self.details()).collect()
     }
 
+    /// That of accuracy, or where there is none, that of the choices.
+    pub fn main_table(&self) -> Table {
+        let [_, choices, _] = self.without_verdicts();
+        if self.original.measured == 0 { choices } else { accuracy([self].into_iter()) }
+    }
+
     pub fn markdown(&self) -> String {
         let notes = self.caveat().map(String::from).into_iter().chain(self.original.notes());
         let text: Vec<_> = [escaped(&format!("{}: {}", self.name, self.size()))]

@@ -40,8 +40,8 @@ pub struct Renderer(LatexToMathML);
 
 impl Renderer {
     pub fn new() -> Self {
-        let macros = [("boxed", r"\underline{#1}"), ("fbox", r"\underline{#1}")]
-            .map(|(name, body)| (name.into(), body.into()));
+        // The style sheet turns this colour into a frame.
+        let macros = ["boxed", "fbox"].map(|name| (name.into(), r"{\color{teal}#1}".into()));
         let config = MathCoreConfig { macros: macros.into(), ..MathCoreConfig::default() };
         Self(LatexToMathML::new(config).expect("the macros are valid"))
     }

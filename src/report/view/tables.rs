@@ -15,7 +15,7 @@ const SHOWN_INDICES: usize = 12;
 impl Figures {
     pub(super) fn tables(&self) -> Vec<Table> {
         let mut curves = Table::new(
-            "Accuracy by samples",
+            "Curves",
             ["k".into()].into_iter().chain(self.oracle.keys().map(usize::to_string)),
         );
         let mut line = |name: String, curve: &Curve| {

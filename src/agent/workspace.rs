@@ -1,0 +1,201 @@
+//! Copies of the working tree, the patches that come out of them, and applying one.
+//!
+//! In a repository with a commit, a copy is a worktree that has the uncommitted changes too. Anywhere
+//! else it is a plain copy. The user's files, index and branches are never touched.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::git::Git;
+use crate::error::Diagnostic;
+
+/// The agent's settings and permissions, which are often ignored by git.
+const SETTINGS: [&str; 3] = [".claude", ".mcp.json", "CLAUDE.local.md"];
+/// More than this is a home folder and no project.
+const MOST_FILES: u64 = 200_000;
+const MOST_BYTES: u64 = 4 << 30;
+const SUBMODULE_MODE: &str = "160000";
+
+pub struct Workspace {
+    /// The original, with the repository that holds its snapshot.
+    git: Git,
+    /// Where the user is, from its root.
+    prefix: PathBuf,
+    /// The tree of its files as they were at the start.
+    base: String,
+    /// The tree of its index, if copies are worktrees.
+    staged: Option<String>,
+    /// What is copied as files, from the root.
+    plain: Vec<PathBuf>,
+    scratch: TempDir,
+}
+
+/// It is removed when it is dropped.
+pub struct Copy<'a> {
+    workspace: &'a Workspace,
+    root: PathBuf,
+    /// What the repository keeps about a worktree.
+    registration: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// `extra` are ignored files that each copy needs, from `here`.
+    pub fn of(here: &Path, extra: &[PathBuf]) -> Result<Self> {
+        let (scratch, found) = (TempDir::with_prefix("bestofn-agent-")?, Git::within(here));
+        found.line("--version")?;
+        let root = found
+            .line("rev-parse --show-toplevel")
+            .map_or_else(|_| here.into(), PathBuf::from)
+            .canonicalize()?;
+        let prefix: PathBuf =
+            here.canonicalize()?.strip_prefix(&root).unwrap_or(Path::new("")).into();
+        let (index, own) = (scratch.path().join("index"), Git::within(&root));
+        let mut git = Git { index: Some(index.clone()), ..own.clone() };
+        let (mut plain, mut staged) = (vec![PathBuf::new()], None);
+        if own.line("rev-parse --verify HEAD").is_ok() {
+            git.repository = Some(own.line("rev-parse --absolute-git-dir")?.into());
+            let original = root.join(own.line("rev-parse --git-path index")?);
+            // With its time, which tells git the files that may have changed since.
+            if let (Ok(_), Ok(time)) =
+                (std::fs::copy(&original, &index), original.metadata().and_then(|it| it.modified()))
+            {
+                std::fs::File::options().write(true).open(&index)?.set_modified(time)?;
+            }
+            // An index in the middle of a merge has no tree.
+            staged = Some(git.line("write-tree").unwrap_or_else(|_| "HEAD".into()));
+            plain = [Path::new(""), &prefix]
+                .iter()
+                .flat_map(|folder| SETTINGS.map(|name| folder.join(name)))
+                .collect();
+            plain.extend(extra.iter().map(|path| prefix.join(path)));
+        } else {
+            measure(&root, scratch.path(), &mut [0, 0])?;
+            Git::within(scratch.path()).line("init --quiet --bare snapshots")?;
+            git.repository = Some(scratch.path().join("snapshots"));
+        }
+        let base = git.snapshot()?;
+        let listed = String::from_utf8_lossy(&git.bytes("ls-files --stage -z", &[])?).into_owned();
+        let submodules = listed
+            .split('\0')
+            .filter(|entry| entry.starts_with(SUBMODULE_MODE) && staged.is_some());
+        plain.extend(submodules.filter_map(|entry| Some(entry.split_once('\t')?.1.into())));
+        Ok(Self { git, prefix, base, staged, plain, scratch })
+    }
+
+    pub(super) fn copy(&self, idx: u32) -> Result<Copy<'_>> {
+        let name = self.git.folder.file_name().unwrap_or(OsStr::new("copy"));
+        let mut copy = Copy {
+            workspace: self,
+            root: self.scratch.path().join(idx.to_string()).join(name),
+            registration: None,
+        };
+        fs_err::create_dir_all(&copy.root)?;
+        if let Some(staged) = &self.staged {
+            Git::within(&self.git.folder)
+                .bytes("worktree add --quiet --detach --no-checkout", &[copy.root.as_ref()])?;
+            let own = Git::within(&copy.root);
+            copy.registration = Some(own.line("rev-parse --absolute-git-dir")?.into());
+            // The files as they are and the index as it is, so that `git diff` shows the same there.
+            own.line(&format!("read-tree --reset -u {}", self.base))?;
+            own.line(&format!("read-tree --reset {staged}"))?;
+        }
+        for path in &self.plain {
+            self.copy_plain(&self.git.folder.join(path), &copy.root.join(path))?;
+        }
+        fs_err::create_dir_all(copy.folder())?;
+        Ok(copy)
+    }
+
+    /// Leaves what is there already. A submodule's link to its repository would not hold in a copy.
+    fn copy_plain(&self, from: &Path, to: &Path) -> Result<()> {
+        let is_wanted = from != self.scratch.path()
+            && !(from.ends_with(".git") && (self.staged.is_some() || from.is_file()));
+        let Some(kind) =
+            from.symlink_metadata().ok().filter(|_| is_wanted).map(|it| it.file_type())
+        else {
+            return Ok(());
+        };
+        fs_err::create_dir_all(if kind.is_dir() { to } else { to.parent().unwrap_or(to) })?;
+        if kind.is_dir() {
+            for entry in fs_err::read_dir(from)? {
+                let name = entry?.file_name();
+                self.copy_plain(&from.join(&name), &to.join(name))?;
+            }
+        } else if to.symlink_metadata().is_err() {
+            #[cfg(unix)]
+            if kind.is_symlink() {
+                fs_err::os::unix::fs::symlink(fs_err::read_link(from)?, to)?;
+            }
+            if kind.is_file() {
+                fs_err::copy(from, to)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// All of it or, on a conflict, nothing.
+    pub fn apply(&self, patch: &Path) -> Result<()> {
+        self.git.bytes("apply --whitespace=nowarn", &[patch.as_ref()]).map(drop)
+    }
+}
+
+/// Fails if a folder is too large to copy. `total` is the files and the bytes so far.
+fn measure(folder: &Path, scratch: &Path, total: &mut [u64; 2]) -> Result<()> {
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        *total = [total[0] + 1, total[1] + entry.metadata()?.len()];
+        if total[0] > MOST_FILES || total[1] > MOST_BYTES {
+            let message = format!(
+                "this folder is no git repository, and is too large to copy: over {MOST_FILES} files or {} GB",
+                MOST_BYTES >> 30
+            );
+            return Err(Diagnostic::bad_input(message)
+                .hint("run it in the project's own folder")
+                .into());
+        } else if entry.file_type()?.is_dir() && entry.path() != scratch {
+            measure(&entry.path(), scratch, total)?;
+        }
+    }
+    Ok(())
+}
+
+impl Copy<'_> {
+    /// Where the user would be in it.
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(&self.workspace.prefix)
+    }
+
+    /// Everything that has changed in it, committed or not.
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        let Workspace { git, base, .. } = self.workspace;
+        let git = Git {
+            folder: self.root.clone(),
+            index: Some(self.root.with_added_extension("index")),
+            ..git.clone()
+        };
+        git.line(&format!("read-tree {base}"))?;
+        git.bytes(
+            &format!(
+                "diff-tree -r --patch --binary --ignore-submodules {base} {}",
+                git.snapshot()?
+            ),
+            &[],
+        )
+    }
+}
+
+impl Drop for Copy<'_> {
+    fn drop(&mut self) {
+        for folder in self.registration.iter().chain([&self.root]).filter(|folder| folder.exists())
+        {
+            if let Err(error) = fs_err::remove_dir_all(folder) {
+                tracing::warn!("a working copy is left behind: {error}");
+            }
+        }
+        // It goes only if no other worktree is registered there.
+        let _ = self.registration.as_ref().and_then(|it| it.parent()).map(std::fs::remove_dir);
+    }
+}

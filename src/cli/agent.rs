@@ -1,0 +1,229 @@
+//! `agent`: N rollouts of a Claude CLI agent, and the best of them.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::{ask, signals};
+use crate::agent::{Decision, Job, Mode, Workspace};
+use crate::error::Diagnostic;
+use crate::halt::Halt;
+use crate::model::cli::Cli;
+use crate::{net, terminal};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  bestofn agent verifier 'check this patch' --n 3 --check 'cargo test'"
+)]
+pub struct Args {
+    /// The agent to use, which is also the name in its `RESULT_<agent>=` line
+    #[arg(value_parser = name)]
+    agent: String,
+    /// Its task; without it, or with `-`, it is read from stdin
+    prompt: Option<String>,
+    /// How many rollouts, from 2 to 8
+    #[arg(short, long, short_alias = 'N', default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..=8))]
+    n: u32,
+    /// How to choose among them
+    #[arg(long, default_value = "critic")]
+    mode: Mode,
+    /// A command to run in each copy; a rollout that passes it outranks any that does not
+    #[arg(long, value_name = "COMMAND")]
+    check: Option<String>,
+    /// How long that may take
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    check_timeout: Duration,
+    /// Apply the winner's changes to your files
+    #[arg(long)]
+    apply: bool,
+    /// A file or folder that git ignores and each copy needs, such as `node_modules`; may be repeated
+    #[arg(long, value_name = "PATH")]
+    copy: Vec<PathBuf>,
+    /// The folder for the transcripts and the decision [default: a new one in your state directory]
+    #[arg(short, long, alias = "output", value_name = "FOLDER")]
+    out: Option<PathBuf>,
+    /// The Claude CLI
+    #[arg(long, value_name = "PROGRAM", default_value = "claude", help_heading = "Claude")]
+    claude_bin: PathBuf,
+    /// How long a rollout may take
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds, help_heading = "Claude")]
+    timeout: Duration,
+    /// How many turns it may take
+    #[arg(long, value_name = "COUNT", default_value_t = 8, help_heading = "Claude")]
+    max_turns: u32,
+    /// The most that each rollout, and the judge, may spend
+    #[arg(long, value_name = "USD", help_heading = "Claude")]
+    max_budget_usd: Option<f64>,
+    /// The model [default: the CLI's]
+    #[arg(short, long, help_heading = "Claude")]
+    model: Option<String>,
+    /// Passed on as `--allowedTools`
+    #[arg(long, alias = "allowedTools", value_name = "TOOLS", help_heading = "Claude")]
+    allowed_tools: Option<String>,
+    /// Passed on as `--disallowedTools`
+    #[arg(long, alias = "disallowedTools", value_name = "TOOLS", help_heading = "Claude")]
+    disallowed_tools: Option<String>,
+    /// Passed on, such as `acceptEdits`
+    #[arg(long, value_name = "MODE", help_heading = "Claude")]
+    permission_mode: Option<String>,
+    /// More arguments for each rollout
+    #[arg(last = true, value_name = "CLAUDE_ARGS")]
+    more: Vec<OsString>,
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    let is_name =
+        !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-.:".contains(c));
+    is_name
+        .then(|| text.into())
+        .ok_or("an agent's name has only letters, digits and `_-.:`, and comes before the prompt")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.01..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be from 0.01 to 1000000")
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    args.check_together()?;
+    let (prompt, halt, runtime) =
+        (ask::prompt(args.prompt.as_deref())?, Halt::default(), tokio::runtime::Runtime::new()?);
+    signals::only_stop(&runtime, halt.clone())?;
+    let workspace = Workspace::of(&std::env::current_dir()?, &args.copy)?;
+    let job = args.job(prompt, halt)?;
+    let out = &job.out;
+    let decision = job.run(&runtime, &workspace);
+    if let Some(reason) = job.halt.reason() {
+        return Err(reason
+            .clone()
+            .hint(format!("the transcripts and patches so far are in `{}`", out.display()))
+            .into());
+    }
+    let decision = decision?;
+    decision.save(out)?;
+    terminal::data(&serde_json::to_string_pretty(&decision)?)?;
+    tracing::info!("{}", decision.account());
+    for warning in &decision.warnings {
+        tracing::warn!("{warning}");
+    }
+    if decision.chosen_idx.is_none() {
+        return Err(Diagnostic::failed("every rollout failed").into());
+    } else if let Err(error) = state_folder().and_then(|state| decision.log_reward(&state)) {
+        tracing::warn!("the reward was not logged: {error:#}");
+    }
+    if args.apply { apply(&decision, &workspace, out) } else { Ok(()) }
+}
+
+fn apply(decision: &Decision, workspace: &Workspace, out: &Path) -> Result<()> {
+    let (patch, fails_check) = decision.patch(out);
+    let refuse = |cause: String| {
+        Diagnostic::failed(format!("your files are unchanged, since {cause}"))
+            .hint(format!("the patch is `{}`", patch.display()))
+    };
+    if fails_check {
+        return Err(refuse("the winner does not pass the check".into()).into());
+    } else if fs_err::metadata(&patch)?.len() == 0 {
+        tracing::info!("The winner changed no file.");
+    } else {
+        workspace
+            .apply(&patch)
+            .map_err(|error| refuse(format!("the winner's changes conflict with them; {error}")))?;
+        tracing::info!("Applied `{}`.", patch.display());
+    }
+    Ok(())
+}
+
+impl Args {
+    fn check_together(&self) -> Result<(), Diagnostic> {
+        let is_inside = |path: &&PathBuf| {
+            path.exists()
+                && path
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
+        if let Some(path) = self.copy.iter().find(|path| !is_inside(path)) {
+            return Err(Diagnostic::bad_input(format!(
+                "`--copy` needs a relative path to something in this folder, and got `{}`",
+                path.display()
+            )));
+        } else if self.apply && self.mode == Mode::Synthesize {
+            return Err(Diagnostic::bad_input(
+                "a synthesis is text, so there is nothing for `--apply`",
+            ));
+        }
+        Ok(())
+    }
+
+    fn job(&self, prompt: String, halt: Halt) -> Result<Job> {
+        // It is started in another folder.
+        let is_path = self.claude_bin.components().count() > 1;
+        let program =
+            if is_path { std::path::absolute(&self.claude_bin)? } else { self.claude_bin.clone() };
+        let cli = |own: &[(&str, Option<String>)], more: &[OsString]| {
+            let shared = [
+                ("--model", self.model.clone()),
+                ("--max-budget-usd", self.max_budget_usd.map(|usd| usd.to_string())),
+            ];
+            let given = own
+                .iter()
+                .chain(&shared)
+                .filter_map(|(flag, value)| Some([flag.into(), value.as_ref()?.into()]));
+            Cli {
+                program: program.clone(),
+                arguments: given.flatten().chain(more.iter().cloned()).collect(),
+                timeout: self.timeout,
+            }
+        };
+        let permissions = [
+            ("--max-turns", Some(self.max_turns.to_string())),
+            ("--allowedTools", self.allowed_tools.clone()),
+            ("--disallowedTools", self.disallowed_tools.clone()),
+            ("--permission-mode", self.permission_mode.clone()),
+        ];
+        let mut judge =
+            cli(&[("--max-turns", Some("1".into())), ("--tools", Some(String::new()))], &[]);
+        judge.arguments.push("--strict-mcp-config".into());
+        Ok(Job {
+            agent: self.agent.clone(),
+            prompt,
+            n: self.n,
+            mode: self.mode,
+            model: self.model.clone(),
+            worker: cli(&permissions, &self.more),
+            judge,
+            check: self.check.clone().map(|line| (line, self.check_timeout)),
+            out: self.out_folder()?,
+            halt,
+        })
+    }
+
+    fn out_folder(&self) -> Result<PathBuf> {
+        let stamped = || {
+            let name =
+                format!("{}-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), std::process::id());
+            anyhow::Ok(state_folder()?.join("agent").join(name))
+        };
+        let out = self.out.clone().map_or_else(stamped, Ok)?;
+        if out.join("run-0.jsonl").metadata().is_ok_and(|it| it.len() > 0)
+            || out.join(crate::agent::RESULTS).exists()
+        {
+            return Err(Diagnostic::bad_input(format!(
+                "`{}` holds earlier rollouts",
+                out.display()
+            ))
+            .hint("choose another folder with `--out`")
+            .into());
+        }
+        fs_err::create_dir_all(&out).map_err(Diagnostic::bad_input)?;
+        Ok(std::path::absolute(out)?)
+    }
+}
+
+fn state_folder() -> Result<PathBuf> {
+    let state = net::variable("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    Ok(state.context("there is no home folder; set `XDG_STATE_HOME`")?.join("bestofn"))
+}

@@ -1,0 +1,150 @@
+//! The lines that the Claude CLI prints with `--output-format stream-json`.
+//!
+//! A line that is torn, or of an unknown type, is passed over.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+
+use serde_json::Value;
+
+use crate::model::Bill;
+use crate::pool::{Message, Role, Tokens, ToolCall};
+
+#[derive(Default)]
+pub struct Transcript {
+    pub model: Option<String>,
+    /// Its own turns and the results of its calls, without those of its subagents.
+    pub turns: Vec<Message>,
+    pub result: Option<Conclusion>,
+    /// The id of the last turn, whose blocks may come on several lines.
+    last_id: Option<String>,
+}
+
+/// The `result` line.
+pub struct Conclusion {
+    pub text: String,
+    /// `None` if it succeeded.
+    pub failure: Option<String>,
+    /// Whether that was a limit on turns or money.
+    pub is_cut_off: bool,
+    pub bill: Bill,
+}
+
+/// Reads a transcript's file as it grows.
+pub struct Follower {
+    file: BufReader<File>,
+    line: Vec<u8>,
+    pub transcript: Transcript,
+}
+
+impl Follower {
+    pub fn new(file: File) -> Self {
+        Self { file: BufReader::new(file), line: Vec::new(), transcript: Transcript::default() }
+    }
+
+    pub fn catch_up(&mut self) -> io::Result<()> {
+        while self.file.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
+            self.transcript.read(&std::mem::take(&mut self.line));
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<Transcript> {
+        self.catch_up()?;
+        self.transcript.read(&self.line);
+        Ok(self.transcript)
+    }
+}
+
+impl Transcript {
+    fn read(&mut self, line: &[u8]) {
+        let Ok(line) = String::from_utf8_lossy(line).parse::<Value>() else { return };
+        let (message, blocks) =
+            (&line["message"], line["message"]["content"].as_array().into_iter().flatten());
+        match line["type"].as_str().filter(|_| line["parent_tool_use_id"].is_null()) {
+            Some("system") => {
+                self.model = line["model"].as_str().map(Into::into).or(self.model.take());
+            }
+            Some("assistant") => self.add_turn(message),
+            Some("user") => {
+                let result = |block: &Value| {
+                    let call = ToolCall {
+                        id: block["tool_use_id"].as_str()?.into(),
+                        ..ToolCall::default()
+                    };
+                    Some(Message::result_of(&call, text_of(&block["content"])))
+                };
+                self.turns.extend(blocks.filter_map(result));
+            }
+            Some("result") => self.result = Some(self.conclusion(&line)),
+            _ => {}
+        }
+    }
+
+    fn add_turn(&mut self, message: &Value) {
+        let id = message["id"].as_str().map(String::from);
+        let goes_on =
+            |last: &mut Message| last.role == Role::Assistant && id.is_some() && id == self.last_id;
+        let mut turn =
+            self.turns.pop_if(goes_on).unwrap_or_else(|| Message::new(Role::Assistant, ""));
+        turn.content = format!("{}\n{}", turn.content, text_of(&message["content"])).trim().into();
+        let uses = message["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|block| block["type"] == "tool_use");
+        let calls: Vec<_> = turn
+            .calls()
+            .into_iter()
+            .chain(uses.filter_map(ToolCall::read))
+            .map(|call| call.to_chat())
+            .collect();
+        turn.fields.extend((!calls.is_empty()).then(|| ("tool_calls".into(), calls.into())));
+        self.turns.push(turn);
+        self.last_id = id;
+    }
+
+    fn conclusion(&self, line: &Value) -> Conclusion {
+        let last = self
+            .turns
+            .last()
+            .filter(|turn| turn.role == Role::Assistant)
+            .map(|turn| &*turn.content);
+        let text = line["result"]
+            .as_str()
+            .filter(|text| !text.trim().is_empty())
+            .or(last)
+            .unwrap_or_default();
+        let (subtype, count) = (line["subtype"].as_str().unwrap_or("success"), |key: &str| {
+            line["usage"][key].as_u64().unwrap_or(0)
+        });
+        // `success` may come with `is_error`, and the text is then the error.
+        let cause =
+            line["errors"][0].as_str().unwrap_or(if subtype == "success" { text } else { subtype });
+        let (cached, cache_writes) =
+            (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+        let input = count("input_tokens").saturating_add(cached).saturating_add(cache_writes);
+        Conclusion {
+            text: text.into(),
+            failure: (line["is_error"] == true || subtype != "success")
+                .then(|| crate::words::excerpt(cause, 200)),
+            is_cut_off: subtype.starts_with("error_max_"),
+            bill: Bill {
+                tokens: Tokens { input, cached, output: count("output_tokens"), reasoning: 0 },
+                cache_writes,
+                long_cache_writes: 0,
+                usd: line["total_cost_usd"].as_f64(),
+            },
+        }
+    }
+}
+
+/// A string, or the text blocks of a list.
+fn text_of(content: &Value) -> String {
+    let blocks = content.as_array().into_iter().flatten().filter(|block| block["type"] == "text");
+    blocks
+        .filter_map(|block| block["text"].as_str())
+        .chain(content.as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
+}

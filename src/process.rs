@@ -1,0 +1,94 @@
+//! Child processes that are ended together with everything that they start.
+
+use std::io;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+use crate::halt::Halt;
+
+/// How a shell says that it cannot run, or cannot find, a program.
+pub const UNRUNNABLE: [i32; 2] = [126, 127];
+/// Between asking a group to end and killing it.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// A command line for the system's shell.
+pub fn shell(line: &str) -> Command {
+    let [program, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
+    let mut command = Command::new(program);
+    command.args([flag, line]);
+    command
+}
+
+/// Dropping it kills every process of the group.
+pub struct Group(Option<u32>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exited(ExitStatus),
+    TimedOut,
+    Interrupted,
+}
+
+impl Group {
+    pub fn start(command: &mut Command) -> io::Result<(Child, Self)> {
+        #[cfg(unix)]
+        command.process_group(0);
+        let child = command.kill_on_drop(true).spawn()?;
+        let group = Self(child.id());
+        Ok((child, group))
+    }
+
+    fn end(&self, at_once: bool) {
+        #[cfg(unix)]
+        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
+        {
+            use rustix::process::{Signal, kill_process_group};
+            let _ = kill_process_group(leader, if at_once { Signal::KILL } else { Signal::TERM });
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.end(true);
+    }
+}
+
+/// Runs a command on this input. When it returns, nothing of the command's group is left.
+pub async fn run(
+    command: &mut Command,
+    input: &str,
+    timeout: Duration,
+    halt: &Halt,
+) -> io::Result<Ending> {
+    let (mut child, group) = Group::start(command.stdin(std::process::Stdio::piped()))?;
+    let (stdin, input) = (child.stdin.take(), input.to_owned());
+    // It need not read all of its input.
+    tokio::spawn(async move { stdin?.write_all(input.as_bytes()).await.ok() });
+    let ending = match halt.unless_stopped(tokio::time::timeout(timeout, child.wait())).await {
+        Some(Ok(status)) => return Ok(Ending::Exited(status?)),
+        Some(Err(_)) => Ending::TimedOut,
+        None => Ending::Interrupted,
+    };
+    group.end(false);
+    let _ = tokio::time::timeout(GRACE, child.wait()).await;
+    Ok(ending)
+}
+
+impl Ending {
+    /// As a shell gives it: 124 for a timeout, and 128 more than the number of a signal.
+    pub fn code(self) -> i32 {
+        match self {
+            #[cfg(unix)]
+            Self::Exited(status) if status.code().is_none() => {
+                128 + std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or(0)
+            }
+            Self::Exited(status) => status.code().unwrap_or(1),
+            Self::TimedOut => 124,
+            Self::Interrupted => 130,
+        }
+    }
+}
