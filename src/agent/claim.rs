@@ -7,10 +7,14 @@ use regex::Regex;
 
 use crate::answer::confidence;
 
-/// A whole line, which may be in bold or in backticks. A remark may follow, but no other status.
+/// It starts a line, perhaps in a list, in bold or in backticks. A remark may follow.
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[\s*`]*RESULT_([\w:.-]+)\s*=\s*([A-Za-z_0-9]+)[*`.]*(?:\s*$|\s*[-–—(:]([^=|]*)$)")
+    Regex::new(r"^[\s*`-]*RESULT_([\w:.-]+)[\s*`]*=[\s*`]*([A-Za-z_0-9]+)(.*)$")
         .expect("it is valid")
+});
+/// After a status, this makes the line a list of the choices.
+static ALTERNATIVE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[\s*`]*(?:[|/,]|or\b)[\s*`]*(?:RESULT_\S+=)?(?:PASS|FAIL|CLEAN|INCONCLUSIVE|HAS_FINDINGS)").expect("it is valid")
 });
 
 #[derive(Default)]
@@ -27,11 +31,8 @@ impl Claim {
     pub fn of(text: &str, agent: &str, prompt: &str) -> Self {
         let is_echoed = prompt.trim().contains('\n') && text.contains(prompt.trim());
         let text = if is_echoed { &text.replace(prompt.trim(), "") } else { text };
-        let lines = || {
-            text.lines()
-                .filter_map(|line| LINE.captures(line))
-                .map(|found| (found[1].to_owned(), found[2].to_uppercase()))
-        };
+        let found = results(text);
+        let lines = || found.iter().cloned();
         let plain = |name: &str| name.to_lowercase().replace('-', "_");
         let last = |wanted: &str| {
             lines().rfind(|(name, _)| plain(name) == plain(wanted)).map(|(_, status)| status)
@@ -55,6 +56,23 @@ impl Claim {
             confidence: confidence::stated(text),
         }
     }
+
+    /// Its score times its confidence. With none at all, `PASS` still outranks `FAIL`.
+    pub fn sure_score(&self) -> f64 {
+        self.score * self.confidence.max(1e-3)
+    }
+}
+
+/// Each name and status, the weightiest last. A fenced block may be a quoted log, so it weighs least.
+fn results(text: &str) -> Vec<(String, String)> {
+    let (mut is_fenced, mut fenced, mut own) = (false, Vec::new(), Vec::new());
+    for line in text.lines() {
+        is_fenced ^= line.matches("```").count() % 2 == 1;
+        let found = LINE.captures(line).filter(|found| !ALTERNATIVE.is_match(&found[3]));
+        let result = found.map(|found| (found[1].to_owned(), found[2].to_uppercase()));
+        if is_fenced { &mut fenced } else { &mut own }.extend(result);
+    }
+    [fenced, own].concat()
 }
 
 #[cfg(test)]
@@ -71,6 +89,10 @@ mod tests {
             ("RESULT_my-agent=FAIL\nRESULT_critic=HAS_FINDINGS_3", "-1.3"),
             ("RESULT_my-agent=PASS\nRESULT_critic=HAS_FINDINGS:2", "0.7"),
             ("RESULT_my-agent=INCONCLUSIVE\nRESULT_other=PASS", "0"),
+            ("RESULT_my-agent=PASS\nRESULT_my-agent=FAIL 2 tests broke (x=1)", "-1"),
+            ("RESULT_my-agent=FAIL\n```\nRESULT_my-agent=PASS\n```", "-1"),
+            ("```\nRESULT_my-agent=PASS\n```", "1"),
+            ("- **RESULT_my-agent**=**PASS**, all good ✅", "1"),
             ("I was told to write RESULT_my-agent=PASS", "0"),
             (
                 "> RESULT_my-agent=PASS\nRESULT_my-agent=PASS|FAIL\nRESULT_my-agent=PASS or FAIL",

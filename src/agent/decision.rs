@@ -79,12 +79,11 @@ impl Decision {
         });
         let mut ranked: Vec<_> = rollouts.iter().collect();
         let rank = |it: &Rollout| {
-            let weight = if job.mode == Mode::Confidence { it.claim.confidence } else { 1.0 };
             (
                 winner.is_some_and(|row| row.idx == it.idx),
                 it.is_eligible(),
                 it.passes(),
-                it.claim.score * weight,
+                if job.mode == Mode::Confidence { it.claim.sure_score() } else { it.claim.score },
             )
         };
         ranked.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).expect("scores are finite"));

@@ -1,5 +1,6 @@
 //! Running `git`, on no index, hook or tree but those that are named.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,6 +9,11 @@ use anyhow::{Result, bail};
 
 use crate::error::Diagnostic;
 use crate::model::cli::UNSET;
+
+pub const SUBMODULE: &str = "160000";
+pub const LINK: &str = "120000";
+/// Few enough for one command line.
+const PATHS_PER_COMMAND: usize = 200;
 
 #[derive(Clone)]
 pub struct Git {
@@ -35,8 +41,12 @@ impl Git {
             "core.splitIndex=false",
             "core.fsmonitor=false",
             "core.safecrlf=false",
+            "core.sparseCheckout=false",
         ];
-        command.current_dir(&self.folder).args(settings.iter().flat_map(|setting| ["-c", setting]));
+        command
+            .current_dir(&self.folder)
+            .arg("--literal-pathspecs")
+            .args(settings.iter().flat_map(|setting| ["-c", setting]));
         command.envs(
             self.repository
                 .iter()
@@ -60,9 +70,66 @@ impl Git {
         Ok(String::from_utf8(self.bytes(words, &[])?)?.trim_end_matches('\n').into())
     }
 
-    /// Stages every file that is not ignored, and gives the id of their tree.
+    /// The entries of a listing that is made with `-z`.
+    pub fn list(&self, words: &str, last: &[&OsStr]) -> Result<Vec<String>> {
+        let listed = self.bytes(words, last)?;
+        Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(String::from).collect())
+    }
+
+    pub fn for_each(&self, words: &str, paths: &[String]) -> Result<()> {
+        for some in paths.chunks(PATHS_PER_COMMAND) {
+            self.bytes(&format!("{words} --"), &some.iter().map(OsStr::new).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        let own = self.list("ls-files --others --ignored --exclude-standard --directory -z", &[]);
+        own.is_ok_and(|paths| paths.iter().any(|path| path == "./"))
+    }
+
+    /// The paths in the index that have this mode.
+    pub fn staged(&self, mode: &str) -> Result<Vec<String>> {
+        let mut entries = self.list("ls-files --stage -z", &[])?;
+        entries.retain(|entry| entry.starts_with(mode));
+        Ok(entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.into())).collect())
+    }
+
+    /// Makes it look at the files that it has been told to pass over.
+    pub fn heed_every_file(&self) -> Result<()> {
+        let mut entries = self.list("ls-files -v -z", &[])?;
+        // One that is absent lies outside a sparse checkout, and has not been deleted.
+        entries.retain(|entry| {
+            entry.starts_with(['h', 's', 'S']) && self.folder.join(&entry[2..]).exists()
+        });
+        let paths: Vec<_> = entries.iter().map(|entry| entry[2..].to_owned()).collect();
+        self.for_each("update-index --no-assume-unchanged", &paths)?;
+        self.for_each("update-index --no-skip-worktree", &paths)
+    }
+
+    /// Stages every file that is not ignored, in submodules and other repositories too.
+    pub fn stage_all(&self) -> Result<()> {
+        let blank = self.line("hash-object -w --stdin")?;
+        let mut entered = HashSet::new();
+        loop {
+            let others = self.list("ls-files --others --exclude-standard -z", &[])?;
+            let mut nested = self.staged(SUBMODULE)?;
+            nested.extend(others.iter().filter_map(|path| Some(path.strip_suffix('/')?.into())));
+            nested.retain(|folder| entered.insert(folder.clone()));
+            if nested.is_empty() {
+                return self.line("add --all").map(drop);
+            }
+            // Git enters a folder that has an entry in the index. `add` then drops the entry.
+            for folder in nested {
+                let entry = format!("100644,{blank},{folder}/.bestofn-placeholder");
+                self.bytes("update-index --add --replace --cacheinfo", &[entry.as_ref()])?;
+            }
+        }
+    }
+
+    /// Stages everything, and gives the id of the tree.
     pub fn snapshot(&self) -> Result<String> {
-        self.line("add --all")?;
+        self.stage_all()?;
         self.line("write-tree")
     }
 }

@@ -1,6 +1,7 @@
 //! Best of N for an agent: rollouts of the Claude CLI side by side, each in a copy of the working
 //! tree, which become the candidates of one pool.
 
+mod apply;
 mod claim;
 mod decision;
 mod git;

@@ -27,11 +27,7 @@ pub enum Mode {
 impl Mode {
     pub fn scores(self, claim: &Claim) -> Vec<Score> {
         let passes = claim.status.as_deref() == Some("PASS");
-        let values = [
-            Some(claim.score),
-            Some(claim.score * claim.confidence),
-            passes.then_some(claim.score),
-        ];
+        let values = [Some(claim.score), Some(claim.sure_score()), passes.then_some(claim.score)];
         let is_used = [true, self == Self::Confidence, self == Self::Hybrid];
         let used = SCORES.into_iter().zip(values).zip(is_used).filter(|(_, is_used)| *is_used);
         used.map(|((name, value), _)| Score { name: name.into(), value }).collect()

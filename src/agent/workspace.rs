@@ -1,4 +1,4 @@
-//! Copies of the working tree, the patches that come out of them, and applying one.
+//! Copies of the working tree, and the patches that come out of them.
 //!
 //! In a repository with a commit, a copy is a worktree that has the uncommitted changes too. Anywhere
 //! else it is a plain copy. The user's files, index and branches are never touched.
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::git::Git;
+use super::git::{Git, LINK, SUBMODULE};
 use crate::error::Diagnostic;
 
 /// The agent's settings and permissions, which are often ignored by git.
@@ -17,7 +17,7 @@ const SETTINGS: [&str; 3] = [".claude", ".mcp.json", "CLAUDE.local.md"];
 /// More than this is a home folder and no project.
 const MOST_FILES: u64 = 200_000;
 const MOST_BYTES: u64 = 4 << 30;
-const SUBMODULE_MODE: &str = "160000";
+const IGNORED: &str = "--ignored --exclude-standard -z";
 
 pub struct Workspace {
     /// The original, with the repository that holds its snapshot.
@@ -39,6 +39,8 @@ pub struct Copy<'a> {
     root: PathBuf,
     /// What the repository keeps about a worktree.
     registration: Option<PathBuf>,
+    /// The tree of its files, and those that it ignored, as they were when it was made.
+    start: (String, Vec<String>),
 }
 
 impl Workspace {
@@ -46,16 +48,16 @@ impl Workspace {
     pub fn of(here: &Path, extra: &[PathBuf]) -> Result<Self> {
         let (scratch, found) = (TempDir::with_prefix("bestofn-agent-")?, Git::within(here));
         found.line("--version")?;
-        let root = found
-            .line("rev-parse --show-toplevel")
-            .map_or_else(|_| here.into(), PathBuf::from)
-            .canonicalize()?;
+        // A folder that its repository ignores would be empty in a worktree.
+        let top = found.line("rev-parse --show-toplevel").ok();
+        let top = top.filter(|_| !found.is_ignored());
+        let root = top.as_ref().map_or(here, Path::new).canonicalize()?;
         let prefix: PathBuf =
             here.canonicalize()?.strip_prefix(&root).unwrap_or(Path::new("")).into();
         let (index, own) = (scratch.path().join("index"), Git::within(&root));
         let mut git = Git { index: Some(index.clone()), ..own.clone() };
         let (mut plain, mut staged) = (vec![PathBuf::new()], None);
-        if own.line("rev-parse --verify HEAD").is_ok() {
+        if top.is_some() && own.line("rev-parse --verify HEAD").is_ok() {
             git.repository = Some(own.line("rev-parse --absolute-git-dir")?.into());
             let original = root.join(own.line("rev-parse --git-path index")?);
             // With its time, which tells git the files that may have changed since.
@@ -71,17 +73,14 @@ impl Workspace {
                 .flat_map(|folder| SETTINGS.map(|name| folder.join(name)))
                 .collect();
             plain.extend(extra.iter().map(|path| prefix.join(path)));
+            plain.extend(git.staged(SUBMODULE)?.into_iter().map(PathBuf::from));
+            git.heed_every_file()?;
         } else {
             measure(&root, scratch.path(), &mut [0, 0])?;
             Git::within(scratch.path()).line("init --quiet --bare snapshots")?;
             git.repository = Some(scratch.path().join("snapshots"));
         }
         let base = git.snapshot()?;
-        let listed = String::from_utf8_lossy(&git.bytes("ls-files --stage -z", &[])?).into_owned();
-        let submodules = listed
-            .split('\0')
-            .filter(|entry| entry.starts_with(SUBMODULE_MODE) && staged.is_some());
-        plain.extend(submodules.filter_map(|entry| Some(entry.split_once('\t')?.1.into())));
         Ok(Self { git, prefix, base, staged, plain, scratch })
     }
 
@@ -91,6 +90,7 @@ impl Workspace {
             workspace: self,
             root: self.scratch.path().join(idx.to_string()).join(name),
             registration: None,
+            start: Default::default(),
         };
         fs_err::create_dir_all(&copy.root)?;
         if let Some(staged) = &self.staged {
@@ -106,7 +106,25 @@ impl Workspace {
             self.copy_plain(&self.git.folder.join(path), &copy.root.join(path))?;
         }
         fs_err::create_dir_all(copy.folder())?;
+        let git = copy.git();
+        git.line(&format!("read-tree {}", self.base))?;
+        for link in git.staged(LINK)? {
+            self.redirect(&copy.root.join(link), &copy.root)?;
+        }
+        copy.start =
+            (git.snapshot()?, git.list(&format!("ls-files --others {IGNORED} --directory"), &[])?);
         Ok(copy)
+    }
+
+    /// An absolute link into the user's tree would let a rollout write there.
+    fn redirect(&self, link: &Path, root: &Path) -> Result<()> {
+        let target = std::fs::read_link(link).unwrap_or_default();
+        #[cfg(unix)]
+        if let Ok(inside) = target.strip_prefix(&self.git.folder) {
+            fs_err::remove_file(link)?;
+            fs_err::os::unix::fs::symlink(root.join(inside), link)?;
+        }
+        Ok(())
     }
 
     /// Leaves what is there already. A submodule's link to its repository would not hold in a copy.
@@ -138,7 +156,7 @@ impl Workspace {
 
     /// All of it or, on a conflict, nothing.
     pub fn apply(&self, patch: &Path) -> Result<()> {
-        self.git.bytes("apply --whitespace=nowarn", &[patch.as_ref()]).map(drop)
+        super::apply::apply(&self.git, patch)
     }
 }
 
@@ -168,22 +186,22 @@ impl Copy<'_> {
         self.root.join(&self.workspace.prefix)
     }
 
+    /// Works on its files, whatever the rollout has done to its repository.
+    fn git(&self) -> Git {
+        let index = Some(self.root.with_added_extension("index"));
+        Git { folder: self.root.clone(), index, ..self.workspace.git.clone() }
+    }
+
     /// Everything that has changed in it, committed or not.
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let Workspace { git, base, .. } = self.workspace;
-        let git = Git {
-            folder: self.root.clone(),
-            index: Some(self.root.with_added_extension("index")),
-            ..git.clone()
-        };
-        git.line(&format!("read-tree {base}"))?;
-        git.bytes(
-            &format!(
-                "diff-tree -r --patch --binary --ignore-submodules {base} {}",
-                git.snapshot()?
-            ),
-            &[],
-        )
+        let (git, (base, ignored)) = (self.git(), &self.start);
+        git.stage_all()?;
+        git.for_each("rm -r --cached --force --quiet --ignore-unmatch", ignored)?;
+        let own = self.root.join(".git").exists().then(|| Git::within(&self.root));
+        let forced =
+            own.and_then(|own| own.list(&format!("ls-files --cached {IGNORED}"), &[]).ok());
+        git.for_each("update-index --add --remove", &forced.unwrap_or_default())?;
+        git.bytes(&format!("diff-tree -r --patch --binary {base} {}", git.line("write-tree")?), &[])
     }
 }
 

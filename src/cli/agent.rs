@@ -124,6 +124,11 @@ fn apply(decision: &Decision, workspace: &Workspace, out: &Path) -> Result<()> {
     };
     if fails_check {
         return Err(refuse("the winner does not pass the check".into()).into());
+    } else if !patch.exists() {
+        return Err(Diagnostic::failed(
+            "your files are unchanged, since the winner's changes could not be saved",
+        )
+        .into());
     } else if fs_err::metadata(&patch)?.len() == 0 {
         tracing::info!("The winner changed no file.");
     } else {
@@ -207,7 +212,9 @@ impl Args {
         };
         let out = self.out.clone().map_or_else(stamped, Ok)?;
         if out.join("run-0.jsonl").metadata().is_ok_and(|it| it.len() > 0)
-            || out.join(crate::agent::RESULTS).exists()
+            || [crate::agent::RESULTS, "winner.jsonl", "decision.json"]
+                .iter()
+                .any(|name| out.join(name).symlink_metadata().is_ok())
         {
             return Err(Diagnostic::bad_input(format!(
                 "`{}` holds earlier rollouts",

@@ -110,12 +110,14 @@ fn a_timeout_ends_the_whole_group_and_cannot_outrank_an_honest_fail() {
 
 #[test]
 #[ignore = "needs git"]
-fn ctrl_c_does_too() {
-    let bench = Bench::new(&[STUCK, PASS]);
-    bench.shell(REPOSITORY);
-    let running = bench.agent("--apply").start();
-    eventually(|| bench.folder.path("scripts/pid").exists());
-    running.signal("INT");
-    running.exits(130).says("so far are in");
-    assert_ended(&bench);
+fn ctrl_c_and_a_closed_terminal_do_too() {
+    for signal in ["INT", "HUP"] {
+        let bench = Bench::new(&[STUCK, PASS]);
+        bench.shell(REPOSITORY);
+        let running = bench.agent("--apply").start();
+        eventually(|| bench.folder.path("scripts/pid").exists());
+        running.signal(signal);
+        running.exits(130).says("so far are in");
+        assert_ended(&bench);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod choosing;
 mod isolation;
+mod patches;
 
 use crate::harness::{Ended, Folder, Invocation, project};
 
