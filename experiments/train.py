@@ -1,7 +1,7 @@
 """Train a small model on a file of `bestofn export`, with TRL.
 
-    pip install trl peft
-    python experiments/train.py sft train.jsonl out/ --steps 3
+pip install trl peft
+python experiments/train.py sft train.jsonl out/ --steps 3
 """
 
 import argparse

@@ -4,6 +4,9 @@
 //! changes without notice. The stable surface is the command line, the experiment file and the
 //! results file. `docs/architecture.md` is the map of the modules.
 
+// Proving that a pool's future is `Send` walks every stage that it awaits.
+#![recursion_limit = "256"]
+
 mod agent;
 mod answer;
 pub mod cli;
@@ -28,6 +31,7 @@ mod sandbox;
 mod schema;
 mod score;
 mod select;
+mod serve;
 mod stats;
 mod store;
 mod terminal;

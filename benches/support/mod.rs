@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "no benchmark uses all of it")]
 
+pub mod http;
+
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};

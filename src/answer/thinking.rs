@@ -13,7 +13,8 @@ pub struct Parts {
 }
 
 pub fn split_thinking(text: &str) -> Parts {
-    let may_have_tags = text.contains("think") || text.contains("THINK");
+    let is_json = || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    let may_have_tags = (text.contains("think") || text.contains("THINK")) && !is_json();
     harmony(text)
         .or_else(|| may_have_tags.then(|| tagged(text))?)
         .unwrap_or_else(|| Parts { response: text.into(), ..Parts::default() })
@@ -109,6 +110,7 @@ mod tests {
     fn a_reply_about_the_tags_is_left_alone() {
         for text in [
             "Use the <think> tag. ",
+            r#"{"html": "<think>hi</think> there"}"#,
             "Wrap it in `<think>` and `</think>`.",
             "```\n<think>x</think>\n```",
         ] {

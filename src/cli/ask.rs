@@ -5,16 +5,15 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::Result;
 use serde_json::json;
 
-use super::flags::{SamplingArgs, StepArgs};
+use super::flags::OnePromptArgs;
 use super::generate;
 use super::step::Step;
-use crate::config::{self, Duty};
+use crate::config::Duty;
 use crate::dataset::{self, Purpose, text};
 use crate::error::Diagnostic;
 use crate::model::Provider;
-use crate::pool::{Pool, Stop};
+use crate::pool::Pool;
 use crate::report::Answer;
-use crate::select::Selector;
 use crate::store::Command;
 use crate::terminal;
 
@@ -25,49 +24,21 @@ use crate::terminal;
 pub struct Args {
     /// The prompt; without it, or with `-`, it is read from stdin
     prompt: Option<String>,
-    /// How many samples [default: 4]
-    #[arg(
-        short,
-        visible_short_alias = 'N',
-        long = "num-candidates",
-        alias = "n",
-        value_name = "N"
-    )]
-    n: Option<u32>,
     #[command(flatten)]
-    step: StepArgs,
-    #[command(flatten)]
-    sampling: SamplingArgs,
-    #[command(flatten)]
-    early_stop: config::EarlyStop,
+    flags: OnePromptArgs,
 }
 
-pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
-    let mut flags = args.sampling.flags(provider)?;
-    (flags.generation.n, flags.early_stop) = (args.n, args.early_stop);
-    let mut experiment = args.step.experiment(flags)?;
-    experiment.dataset = config::Dataset::default();
-    let selector =
-        Selector::deciding(experiment.selection.by.get_or_insert_with(|| vec![Selector::Auto]));
-    if experiment.early_stop.rule == Some(Stop::Verified)
-        && experiment.verification.command.is_none()
-    {
-        let error = Diagnostic::bad_input(
-            "nothing can pass here, so `--stop-early verified` would never stop",
-        );
-        return Err(error
-            .hint("use `agreement`, or give your own checker with `--command`")
-            .into());
-    }
+pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
+    let (experiment, selector) = args.flags.experiment(provider)?;
     let step = Step::new(Command::Generate, experiment, Duty::Generate)?;
     step.require_means()?;
     let (staging, key) =
         dataset::single(json!({"prompt": prompt(args.prompt.as_deref())?}), Purpose::Sample)?;
-    let (run, _folder) = args.step.open_scratch()?;
+    let (run, _folder) = args.flags.step.open_scratch()?;
     let show = |pools: Vec<Pool>| {
         let pool = pools.into_iter().next().unwrap_or_default();
         let answer = Answer::of(&pool, &selector);
-        if args.step.json {
+        if args.flags.step.json {
             terminal::data(&serde_json::to_string_pretty(&answer)?)?;
         } else if let Some(response) = &answer.response {
             terminal::data(response)?;
@@ -76,7 +47,7 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(answer.failure().map_or(Ok(()), Err)?)
     };
-    generate::sample(step, run, staging, args.sampling.yes)?
+    generate::sample(step, run, staging, args.flags.sampling.yes)?
         .show_pools(|pool| pool.problem.key == key, show)
 }
 

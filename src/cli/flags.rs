@@ -9,6 +9,8 @@ use crate::compat::Converted;
 use crate::config::{self, Experiment, Generation};
 use crate::error::Diagnostic;
 use crate::model::Provider;
+use crate::pool::Stop;
+use crate::select::Selector;
 use crate::store::{Existing, Run};
 
 #[derive(clap::Args)]
@@ -50,6 +52,63 @@ pub struct SamplingArgs {
     /// Go ahead with a very large run without asking
     #[arg(short, long, help_heading = "Spending")]
     pub yes: bool,
+}
+
+/// How large a pool grows.
+#[derive(clap::Args)]
+pub struct SizeArgs {
+    /// Samples per problem [default: 4]
+    #[arg(
+        short,
+        visible_short_alias = 'N',
+        long = "num-candidates",
+        alias = "n",
+        value_name = "N"
+    )]
+    n: Option<u32>,
+    #[command(flatten)]
+    early_stop: config::EarlyStop,
+}
+
+impl SizeArgs {
+    pub fn set(&self, flags: &mut Experiment) {
+        (flags.generation.n, flags.early_stop) = (self.n, self.early_stop.clone());
+    }
+}
+
+/// Those of the commands that answer one prompt at a time.
+#[derive(clap::Args)]
+pub struct OnePromptArgs {
+    #[command(flatten)]
+    size: SizeArgs,
+    #[command(flatten)]
+    pub step: StepArgs,
+    #[command(flatten)]
+    pub sampling: SamplingArgs,
+}
+
+impl OnePromptArgs {
+    /// With the selector that decides.
+    pub fn experiment(
+        &self,
+        provider: Option<Provider>,
+    ) -> Result<(Experiment, Selector), Diagnostic> {
+        let mut flags = self.sampling.flags(provider)?;
+        self.size.set(&mut flags);
+        let mut experiment = self.step.experiment(flags)?;
+        experiment.dataset = config::Dataset::default();
+        if experiment.early_stop.rule == Some(Stop::Verified)
+            && experiment.verification.command.is_none()
+        {
+            let error = Diagnostic::bad_input(
+                "nothing can pass here, so `--stop-early verified` would never stop",
+            );
+            return Err(error.hint("use `agreement`, or give your own checker with `--command`"));
+        }
+        let selector =
+            Selector::deciding(experiment.selection.by.get_or_insert_with(|| vec![Selector::Auto]));
+        Ok((experiment, selector))
+    }
 }
 
 impl StepArgs {

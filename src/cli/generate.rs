@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::flags::{SamplingArgs, StepArgs};
+use super::flags::{SamplingArgs, SizeArgs, StepArgs};
 use super::preflight;
 use super::step::{Ended, Step};
 use crate::compat::Converted;
@@ -28,15 +28,7 @@ pub struct Args {
     /// The problems: a JSON Lines, JSON, CSV, TSV or Parquet file, a folder, a glob, a Hub name, or `nemotron`
     #[arg(long, value_name = "SOURCE")]
     dataset: Option<PathBuf>,
-    /// Samples per problem [default: 4]
-    #[arg(
-        short,
-        visible_short_alias = 'N',
-        long = "num-candidates",
-        alias = "n",
-        value_name = "N"
-    )]
-    n: Option<u32>,
+
     /// Show the first prompt, the number of calls and the range of the cost, and stop
     #[arg(long)]
     dry_run: bool,
@@ -53,12 +45,12 @@ pub struct Args {
     #[command(flatten)]
     sampling: SamplingArgs,
     #[command(flatten)]
-    early_stop: config::EarlyStop,
+    size: SizeArgs,
 }
 
 pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     let mut flags = args.sampling.flags(provider)?;
-    (flags.generation.n, flags.early_stop) = (args.n, args.early_stop);
+    args.size.set(&mut flags);
     flags.dataset = config::Dataset { source: args.dataset, ..args.slice };
     let mut experiment = args.step.experiment(flags)?;
     let checkpoint = args.resume_from_checkpoint.or(experiment.output.resume_from.take());

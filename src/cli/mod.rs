@@ -13,6 +13,7 @@ mod progress;
 mod regen;
 mod sandbox;
 mod select;
+mod serve;
 mod signals;
 mod step;
 mod verify;
@@ -56,13 +57,13 @@ enum Command {
     Inspect(inspect::Args),
     /// Write training data from a run
     Export(export::Args),
-    /// `generate`, `regen` or `ask` with OpenAI or a compatible server
+    /// The commands that sample, with OpenAI or a compatible server
     #[command(subcommand)]
     Openai(Sampling),
-    /// `generate`, `regen` or `ask` with Claude
+    /// The commands that sample, with Claude
     #[command(subcommand)]
     Claude(Sampling),
-    /// `generate`, `regen` or `ask` with the embedded model
+    /// The commands that sample, with the embedded model
     #[command(subcommand)]
     Local(Sampling),
     /// Set up the sandbox that code runs in
@@ -78,6 +79,8 @@ enum Sampling {
     Regen(Box<regen::Args>),
     /// Sample N answers to one prompt, and print the best
     Ask(Box<ask::Args>),
+    /// Serve best of N behind the API of OpenAI, and the verifiers at `/v1/verify`
+    Serve(Box<serve::Args>),
 }
 
 /// Runs the command in the process's arguments.
@@ -123,7 +126,8 @@ fn run(command: Command) -> Result<()> {
     };
     match sampling {
         Sampling::Generate(args) => generate::run(*args, provider),
-        Sampling::Ask(args) => ask::run(*args, provider),
+        Sampling::Serve(args) => serve::run(&args, provider),
+        Sampling::Ask(args) => ask::run(&args, provider),
         Sampling::Regen(args) => regen::run(&args, provider),
     }
 }

@@ -4,13 +4,15 @@ use std::io;
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Diagnostic, Exit};
 use crate::halt::Halt;
 use crate::terminal;
 
 /// Short enough to publish within the 30 s that Slurm and Kubernetes allow before they kill.
-const GRACE: Duration = Duration::from_secs(8);
+pub const GRACE: Duration = Duration::from_secs(8);
 
 pub fn watch(runtime: &Runtime, halt: Halt) -> io::Result<()> {
     let _context = runtime.enter();
@@ -39,6 +41,8 @@ pub fn watch(runtime: &Runtime, halt: Halt) -> io::Result<()> {
 pub fn only_stop(runtime: &Runtime, halt: Halt) -> io::Result<()> {
     let _context = runtime.enter();
     let mut signals = Signals::new()?;
+    #[cfg(unix)]
+    signals.add_hangup()?;
     runtime.spawn(async move {
         signals.next().await;
         halt.stop(Diagnostic::new(Exit::Interrupted, "interrupted"));
@@ -47,18 +51,27 @@ pub fn only_stop(runtime: &Runtime, halt: Halt) -> io::Result<()> {
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
+struct Signals(Vec<Signal>);
 
 #[cfg(unix)]
 impl Signals {
     fn new() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        Ok(Self(vec![signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    /// A closed terminal counts too, unless `nohup` has set the lowest bit of the ignored signals.
+    fn add_hangup(&mut self) -> io::Result<()> {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        if ignored.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0) & 1 == 0
+        {
+            self.0.push(signal(SignalKind::hangup())?);
+        }
+        Ok(())
     }
 
     async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        futures_util::future::select_all(self.0.iter_mut().map(|it| Box::pin(it.recv()))).await;
     }
 }
 

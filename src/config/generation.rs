@@ -9,14 +9,16 @@ use serde_json::{Map, Value};
 use super::list;
 use crate::dataset::{locate, text};
 use crate::error::Diagnostic;
-use crate::model::{Api, Key, Provider, Rates, Reasoning};
+use crate::model::{Api, Key, Precision, Provider, Rates, Reasoning};
 use crate::sample::{BUILT_IN_PERSONAS, Example, built_in_persona, is_default_template};
 use crate::words::{excerpt, literals};
 
 /// The keys that shape a reply. Samples drawn under different values do not belong in one pool.
-const IDENTITY: [&str; 16] = [
+const IDENTITY: [&str; 18] = [
     "provider",
     "model",
+    "adapter",
+    "weights",
     "system",
     "persona",
     "template",
@@ -33,7 +35,7 @@ const IDENTITY: [&str; 16] = [
     "extra_body",
 ];
 /// How many of them, from the first, say who answers and not how.
-const SUBJECT_KEYS: usize = 4;
+const SUBJECT_KEYS: usize = 6;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `model:`")]
@@ -44,6 +46,12 @@ pub struct Generation {
     /// The model's name; for `local`, a Hub name or a folder
     #[arg(short, long, help_heading = "Model")]
     pub model: Option<String>,
+    /// For `local`: a LoRA adapter, as a folder or a Hub name
+    #[arg(long, value_name = "FOLDER", help_heading = "Model")]
+    pub adapter: Option<String>,
+    /// For `local`: how its weights are kept in memory [default: stored]
+    #[arg(long, help_heading = "Model")]
+    pub weights: Option<Precision>,
     /// A compatible server, such as `http://localhost:8000/v1`
     #[arg(long, value_name = "URL", help_heading = "Model")]
     pub base_url: Option<String>,
@@ -156,8 +164,14 @@ impl Generation {
         (self.trust, self.api_key_env) = (Trust::File, None);
     }
 
+    pub(super) fn locate_adapter(&mut self, folder: Option<&Path>) {
+        self.adapter =
+            self.adapter.take().map(|it| locate(Path::new(&it), folder).to_string_lossy().into());
+    }
+
     /// Replaces a persona, a template or a schema that names a file with what the file holds.
     pub fn read_files(&mut self, folder: Option<&Path>) -> Result<(), Diagnostic> {
+        self.locate_adapter(folder);
         if let Some(Structured::File(path)) = &self.structured_output {
             self.structured_output =
                 Some(Structured::Schema(super::yaml::read(&locate(Path::new(path), folder))?));
@@ -200,9 +214,10 @@ impl Generation {
         }
         if differ(self.provider.as_ref(), base.provider.as_ref()) {
             (base.model, base.base_url, base.api, base.api_key_env) = (None, None, None, None);
-            (base.api_key, base.price, base.extra_body) = (None, None, None);
+            (base.api_key, base.price, base.extra_body, base.adapter, base.weights) =
+                Default::default();
         } else if differ(self.model.as_ref(), base.model.as_ref()) {
-            base.price = None;
+            (base.price, base.adapter) = (None, None);
         }
         let trust = if self.base_url.is_none() && base.base_url.is_some() {
             base.trust
@@ -210,7 +225,8 @@ impl Generation {
             self.trust
         };
         layered!(self, base; Self {
-            provider, model, base_url, api, api_key_env, api_key,
+            provider, model, adapter, weights, base_url, api, api_key_env, api_key,
+
             system, persona, template, few_shot, strategies, structured_output, n,
             temperature, top_p, top_k, seed, stop, max_tokens, reasoning, extra_body,
             concurrency, timeout, retries, rpm, tpm, price; trust: trust
@@ -222,7 +238,11 @@ impl Generation {
         let keys = serde_json::json!(self);
         let set =
             IDENTITY.iter().map(|key| (key, &keys[key])).filter(|(_, value)| !value.is_null());
-        crate::digest::hex(&set.collect::<Vec<_>>())
+        // An adapter that is trained again keeps its path.
+        let trained = self.adapter.as_ref().and_then(|it| {
+            Path::new(it).join("adapter_model.safetensors").metadata().ok()?.modified().ok()
+        });
+        crate::digest::hex(&(set.collect::<Vec<_>>(), trained))
     }
 
     /// How the record of a model in one step differs from that in another, in words.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::generation::{Generation, Structured, Trust};
 use crate::error::Diagnostic;
 use crate::model::{
-    Api, Endpoint, Limits, Price, Provider, Readout, Reasoning, Sampling, Settings,
+    Api, Endpoint, Limits, Loading, Price, Provider, Readout, Reasoning, Sampling, Settings,
 };
 use crate::sample::{DEFAULT_TEMPLATE, Prompter, Structure};
 
@@ -15,6 +15,8 @@ const DEFAULT_TIMEOUT: f64 = 600.0;
 /// With three requests in ten failing, about two calls in a million run out of these.
 const DEFAULT_RETRIES: u32 = 10;
 const LOCAL_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+/// Enough to refill its batch as rows end.
+const LOCAL_CONCURRENCY: u32 = 48;
 const LOCAL_TEMPERATURE: f64 = 0.7;
 const LOCAL_MAX_TOKENS: u32 = 512;
 /// Claude requires a cap, and its thinking counts against it.
@@ -56,8 +58,17 @@ impl Generation {
         self.base_url = endpoint.as_ref().map(Endpoint::public_url);
         self.api = endpoint.as_ref().and_then(|endpoint| endpoint.api);
         let sampling = self.sampling(provider)?;
-        // The embedded model decodes one pool while the next one queues.
-        let usual = if provider == Provider::Local { 2 * self.n() } else { DEFAULT_CONCURRENCY };
+        let usual =
+            if provider == Provider::Local { LOCAL_CONCURRENCY } else { DEFAULT_CONCURRENCY };
+        let loading =
+            Loading { adapter: self.adapter.clone(), weights: self.weights.unwrap_or_default() };
+        if provider != Provider::Local && loading != Loading::default() {
+            let error =
+                Diagnostic::bad_input("`adapter` and `weights` are for the `local` provider");
+            return Err(
+                error.hint("a server gives each adapter a name of its own, which goes in `model`")
+            );
+        }
         let limits = Limits {
             concurrency: self.concurrency.unwrap_or(usual) as usize,
             timeout: Duration::from_secs_f64(self.timeout.unwrap_or(DEFAULT_TIMEOUT)),
@@ -66,7 +77,7 @@ impl Generation {
             tpm: self.tpm,
         };
         let price = Price::find(self.price, provider, &model, endpoint.as_ref(), &sampling);
-        Ok(Settings { provider, model, endpoint, sampling, limits, price, missing_key })
+        Ok(Settings { provider, model, endpoint, sampling, loading, limits, price, missing_key })
     }
 
     /// Likewise.
@@ -87,8 +98,13 @@ impl Generation {
         let schema = |given: &Structured| {
             if let Structured::Schema(schema) = given { Some(schema.clone().into()) } else { None }
         };
-        prompter.structure =
-            self.structured_output.as_ref().map(schema).map(Structure::new).transpose()?;
+        prompter.structure = self
+            .structured_output
+            .as_ref()
+            .map(schema)
+            .map(Structure::new)
+            .transpose()?
+            .map(Into::into);
         Ok(prompter)
     }
 

@@ -82,8 +82,10 @@ impl Experiment {
         experiment.dataset.source =
             experiment.dataset.source.map(|source| dataset::locate(&source, path.parent()));
         experiment.generation.read_files(path.parent())?;
-        for file in experiment.scores.values_mut().filter_map(|it| it.own.rubrics_from.as_mut()) {
-            *file = dataset::locate(file, path.parent());
+        for score in experiment.scores.values_mut() {
+            score.model.0.locate_adapter(path.parent());
+            score.own.rubrics_from =
+                score.own.rubrics_from.take().map(|file| dataset::locate(&file, path.parent()));
         }
         Ok(experiment)
     }

@@ -115,6 +115,14 @@ impl Scoring<'_> {
         let own = Role(own.0.over(defaults));
         score.model =
             if is_judge { Role(own.0.over(parent.clone())) } else { own.inheriting(parent) };
+        if kind == Kind::Logprob && score.model.0.model == parent.model {
+            let Generation { adapter, weights, .. } = parent.clone();
+            score.model = Role(std::mem::take(&mut score.model.0).over(Generation {
+                adapter,
+                weights,
+                ..Generation::default()
+            }));
+        }
         let grader = score.model.clone();
         let caller =
             self.cast.hire(if is_judge { "judge" } else { place }, &mut score.model, readout)?;

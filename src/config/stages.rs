@@ -110,7 +110,10 @@ impl Experiment {
         let mut settings = self.generation.settings()?;
         let measured =
             self.scores.get(Score::LOGPROB).filter(|it| it.own.kind == Some(Kind::Logprob));
-        if measured.is_some_and(|it| it.model.0.model == self.generation.model) {
+        if measured.is_some_and(|it| {
+            (&it.model.0.model, &it.model.0.adapter)
+                == (&self.generation.model, &self.generation.adapter)
+        }) {
             settings.sampling.readout = Readout::Logprob;
         }
         let mut prompter = self.generation.prompter()?;
@@ -130,6 +133,7 @@ impl Experiment {
             .chain(comparer.map(|it| &it.caller));
         let is_generator = |it: &Settings| {
             it.provider == provider.unwrap_or_default()
+                && it.loading.adapter == self.generation.adapter
                 && model.as_ref().is_none_or(|model| *model == it.model)
                 && (model.is_some() || provider.is_some())
         };

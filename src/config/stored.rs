@@ -74,7 +74,10 @@ impl Experiment {
 
     /// How a run was sampled.
     pub fn sampling_of(manifest: &Manifest) -> Result<Self, Diagnostic> {
-        let sampled = manifest.latest(Command::Generate).or(manifest.latest(Command::Regen));
+        let sampled = manifest
+            .latest(Command::Generate)
+            .or(manifest.latest(Command::Serve))
+            .or(manifest.latest(Command::Regen));
         let sampled = sampled.map(|(_, step)| Self::stored(&step.settings)).transpose()?;
         let Self { generation, tools, judge, verification, .. } = sampled.unwrap_or_default();
         let tools = Tools { max_turns: tools.max_turns, mock: tools.mock, ..Tools::default() };

@@ -32,8 +32,8 @@ struct Listing {
 }
 
 impl Repository {
-    /// Pins the repository's `main`. If the Hub cannot be reached, a cached copy serves.
-    pub async fn open(name: &str) -> Result<Self> {
+    /// Pins the repository's `main`, by a file that it must have. If the Hub cannot be reached, a cached copy serves.
+    pub async fn open(name: &str, landmark: &str) -> Result<Self> {
         if !is_name(name) {
             return Err(unknown_model(name).into());
         }
@@ -48,7 +48,7 @@ impl Repository {
             ))
             .into())
         } else {
-            hub.list(name, "main", "config.json").await
+            hub.list(name, "main", landmark).await
         };
         let (commit, hub) = match (listing, cached) {
             (Ok(Some(Listing { commit, .. })), cached) => {

@@ -26,7 +26,9 @@ pub use call::{Batch, Caller, Ledger, Lost, Purchases, Traffic};
 pub use http::endpoint::{Endpoint, Key};
 pub use price::{Price, Rates};
 pub use readout::{Readout, Route};
-pub use settings::{Api, Limits, Provider, Reasoning, Sampling, Settings};
+pub use settings::{
+    Api, Limits, Loading, Overrides, Precision, Provider, Reasoning, Sampling, Settings,
+};
 
 use crate::error::Diagnostic;
 use crate::pool::{Json, Message, Role, Spend, Tokens, Tool, ToolCall, Usd};
@@ -50,6 +52,8 @@ pub struct Options {
     /// Earlier turns had the tools, and this one may call none.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_last_turn: bool,
+    #[serde(skip_serializing_if = "Overrides::is_empty")]
+    pub overrides: Overrides,
 }
 
 impl Options {

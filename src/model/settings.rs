@@ -44,6 +44,7 @@ pub struct Settings {
     /// Absent for the embedded model.
     pub endpoint: Option<Endpoint>,
     pub sampling: Sampling,
+    pub loading: Loading,
     pub limits: Limits,
     pub price: Option<Price>,
     /// Why no request can be sent yet. A dry run does not mind.
@@ -58,10 +59,12 @@ impl Settings {
         // No token is shorter than a byte. The allowances cover what a chat template adds.
         let turns: usize =
             messages.iter().map(|turn| turn.content.len() + json(&turn.fields) + 8).sum();
-        let options =
+        let rest =
             if *options == Options::default() { 0 } else { Json::of(options).text().len() + 1024 };
-        let input = turns + options + json(&self.sampling.extra_body) + 96;
-        self.price.as_ref()?.worst(input as u64, self.sampling.max_tokens?.into())
+        let input = turns + rest + json(&self.sampling.extra_body) + 96;
+        self.price
+            .as_ref()?
+            .worst(input as u64, options.overrides.max_tokens.or(self.sampling.max_tokens)?.into())
     }
 
     /// A `price` key outranks the provider's own figure, which outranks the table.
@@ -86,6 +89,55 @@ pub struct Sampling {
     pub reasoning: Option<Reasoning>,
     pub extra_body: Map<String, Value>,
     pub readout: Readout,
+}
+
+/// The settings that a client of `serve` may choose for its own request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Overrides {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub seed: Option<u64>,
+    pub stop: Option<Vec<String>>,
+    pub max_tokens: Option<u32>,
+    /// Whether the reply has to call a tool.
+    pub must_call: bool,
+}
+
+impl Overrides {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Sampling {
+    #[must_use]
+    pub fn with(&self, overrides: &Overrides) -> Self {
+        Self {
+            temperature: overrides.temperature.or(self.temperature),
+            top_p: overrides.top_p.or(self.top_p),
+            stop: overrides.stop.as_ref().unwrap_or(&self.stop).clone(),
+            max_tokens: overrides.max_tokens.or(self.max_tokens),
+            ..self.clone()
+        }
+    }
+}
+
+/// How the embedded engine loads a model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Loading {
+    /// A LoRA adapter: a folder, or a name on the Hub.
+    pub adapter: Option<String>,
+    pub weights: Precision,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    /// As they are in the checkpoint
+    #[default]
+    Stored,
+    /// Rounded to 8 bits, with a scale for each output
+    Int8,
 }
 
 #[derive(Clone, Debug)]

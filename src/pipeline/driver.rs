@@ -1,14 +1,14 @@
 //! The loop that feeds pools to the stages, takes checkpoints, and publishes at the end.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use tokio::task::{JoinHandle, JoinSet, spawn_blocking, unconstrained};
+use tokio::task::{JoinSet, unconstrained};
 
 use super::stages::Unfinished;
-use super::{Job, Source, Stages};
+use super::{Checkpoints, Job, Source, Stages};
 use crate::model::Ledger;
 use crate::pool::{Candidate, Pool};
 use crate::store::{Detail, Run};
@@ -16,11 +16,6 @@ use crate::store::{Detail, Run};
 const TICK: Duration = Duration::from_millis(100);
 /// Enough pools in flight to keep every core busy while the journal commits.
 const UNSAMPLED_WINDOW: usize = 256;
-/// A checkpoint rewrites the whole file, so the next waits this many times as long as the last
-/// took. That keeps their total cost a fixed share of the run, however large it grows.
-const CHECKPOINT_SPACING: u32 = 20;
-const SHORTEST_SPACING: Duration = Duration::from_secs(1);
-
 /// What this process has done so far.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
@@ -126,55 +121,4 @@ async fn carry(
         let _ = ledger.journaled(ledger.journal.finish(pool, purchases.into_used()).await);
     }
     Ok(Progress { problems: was_work.into(), checked, passing })
-}
-
-/// Lends the run to a background thread whenever a checkpoint is due.
-struct Checkpoints {
-    idle: Option<Run>,
-    busy: Option<JoinHandle<(Run, Duration)>>,
-    every: u64,
-    due_at_problems: u64,
-    due_at_time: Instant,
-}
-
-impl Checkpoints {
-    fn new(run: Run, every: u64) -> Self {
-        Self {
-            idle: Some(run),
-            busy: None,
-            every,
-            due_at_problems: every,
-            due_at_time: Instant::now() + SHORTEST_SPACING,
-        }
-    }
-
-    async fn advance(&mut self, problems: u64) -> Result<()> {
-        if let Some(finished) = self.busy.take_if(|busy| busy.is_finished()) {
-            let (run, took) = finished.await?;
-            self.idle = Some(run);
-            self.due_at_time = Instant::now() + (took * CHECKPOINT_SPACING).max(SHORTEST_SPACING);
-        }
-        let is_due = self.every > 0
-            && problems >= self.due_at_problems
-            && Instant::now() >= self.due_at_time;
-        if let Some(mut run) = self.idle.take_if(|_| is_due) {
-            self.due_at_problems = problems.saturating_add(self.every);
-            self.busy = Some(spawn_blocking(move || {
-                let started = Instant::now();
-                // The journal has the work, so the step can go on. If that fails too, it stops.
-                if let Err(error) = run.checkpoint() {
-                    tracing::warn!("no checkpoint was taken: {error}");
-                }
-                (run, started.elapsed())
-            }));
-        }
-        Ok(())
-    }
-
-    async fn into_run(self) -> Result<Run> {
-        match (self.idle, self.busy) {
-            (Some(run), _) => Ok(run),
-            (_, busy) => Ok(busy.expect("the run is either idle or lent").await?.0),
-        }
-    }
 }

@@ -1,16 +1,18 @@
 //! The one pipeline. A command chooses a [`Source`] of pools and some [`Stages`], and the driver
 //! streams the one through the other into a run.
 
+mod checkpoints;
 mod driver;
 mod plan;
 mod source;
 mod stages;
 mod survey;
 
+pub use checkpoints::Checkpoints;
 pub use driver::{Driver, Progress};
 pub use plan::Plan;
 pub use source::Source;
-pub use stages::Stages;
+pub use stages::{Stages, Unfinished};
 
 use crate::pool::Pool;
 

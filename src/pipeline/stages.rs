@@ -61,7 +61,19 @@ impl Stages {
         step: u32,
         purchases: &Purchases,
     ) -> Result<(), Unfinished> {
-        if let Some(sampler) = &self.sampler {
+        self.gather(self.sampler.as_ref(), pool, step, purchases).await?;
+        self.choose(pool, step, purchases).await
+    }
+
+    /// Samples, extracts and verifies.
+    pub async fn gather(
+        &self,
+        sampler: Option<&Sampler>,
+        pool: &mut Pool,
+        step: u32,
+        purchases: &Purchases,
+    ) -> Result<(), Unfinished> {
+        if let Some(sampler) = sampler {
             if sampler.order.stops_early() && !pool.candidates.is_empty() {
                 self.check(pool, purchases).await?;
             }
@@ -69,9 +81,16 @@ impl Stages {
                 self.check(pool, purchases).await?;
             }
         }
-        if self.verifies {
-            self.check(pool, purchases).await?;
-        }
+        if self.verifies { self.check(pool, purchases).await } else { Ok(()) }
+    }
+
+    /// Scores and selects.
+    pub async fn choose(
+        &self,
+        pool: &mut Pool,
+        step: u32,
+        purchases: &Purchases,
+    ) -> Result<(), Unfinished> {
         for scorer in &self.scorers {
             self.unless_halted(Box::pin(scorer.run(pool, step, purchases)), purchases).await?;
         }

@@ -51,6 +51,15 @@ impl Stages {
         }
         Ok(())
     }
+
+    /// For pools that are yet to be sampled, where nothing is stored.
+    pub fn require_scorers(&self) -> Result<(), Diagnostic> {
+        self.scorers
+            .iter()
+            .find(|it| matches!(it.method, Method::Stored))
+            .map(unobtainable)
+            .map_or(Ok(()), Err)
+    }
 }
 
 /// Without `changes`, the stored score was imported.

@@ -142,7 +142,9 @@ impl AddAssign for Usage {
 pub struct Spend {
     pub calls: u64,
     pub input_tokens: u64,
+    pub cached_tokens: u64,
     pub output_tokens: u64,
+    pub reasoning_tokens: u64,
     pub latency_ms: u64,
     /// Null unless the cost of every call is known.
     pub cost_usd: Option<Usd>,
@@ -150,8 +152,16 @@ pub struct Spend {
 
 impl Spend {
     pub fn of_call(tokens: Option<Tokens>, latency_ms: u64, cost_usd: Option<Usd>) -> Self {
-        let Tokens { input, output, .. } = tokens.unwrap_or_default();
-        Self { calls: 1, input_tokens: input, output_tokens: output, latency_ms, cost_usd }
+        let Tokens { input, cached, output, reasoning } = tokens.unwrap_or_default();
+        Self {
+            calls: 1,
+            input_tokens: input,
+            cached_tokens: cached,
+            output_tokens: output,
+            reasoning_tokens: reasoning,
+            latency_ms,
+            cost_usd,
+        }
     }
 
     /// No calls cost nothing.
@@ -166,6 +176,8 @@ impl AddAssign for Spend {
         self.calls = self.calls.saturating_add(other.calls);
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
         self.latency_ms = self.latency_ms.saturating_add(other.latency_ms);
         self.cost_usd = cost.filter(|_| self.calls > 0);
     }

@@ -15,7 +15,7 @@ pub struct Answer {
     answer: Option<String>,
     pub chosen: Option<u32>,
     /// What decided: for `auto` the selector that it used, and `first` after an abstention.
-    selector: String,
+    pub selector: String,
     score: Option<f64>,
     /// The largest group first. It is empty where the answers cannot be compared.
     votes: Vec<Vote>,
@@ -65,6 +65,10 @@ impl Answer {
                 .map(|it| format!("`{}` ({})", excerpt(&it.answer, 40), it.votes));
             warnings
                 .push(format!("the candidates disagree: {}", shown.collect::<Vec<_>>().join(", ")));
+        }
+        let failed = live.iter().filter(|row| row.status == Status::Error).count();
+        if failed > 0 && chosen.is_some() {
+            warnings.push(format!("{failed} of the {} samples failed", live.len()));
         }
         if selected.is_none() && chosen.is_some() {
             let reason = detail("reason").map(|reason| format!(" ({reason})")).unwrap_or_default();

@@ -1,5 +1,7 @@
 //! The conversation that is sent for a question.
 
+use std::sync::Arc;
+
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,7 @@ use serde_json::json;
 
 use super::Structure;
 use crate::error::Diagnostic;
-use crate::model::Options;
+use crate::model::{Options, Overrides};
 use crate::pool::{Form, Message, Problem, Question, Role, Task};
 use crate::words::literals;
 use crate::{digest, prompts};
@@ -35,6 +37,7 @@ pub struct Example {
     response: String,
 }
 
+#[derive(Clone)]
 pub struct Prompter {
     environment: Environment<'static>,
     /// A template that leaves the options out gets them as part of the prompt.
@@ -43,7 +46,8 @@ pub struct Prompter {
     examples: Vec<Example>,
     /// Hints on how to go about it, dealt out to the candidates in turn.
     pub strategies: Vec<String>,
-    pub structure: Option<Structure>,
+    pub structure: Option<Arc<Structure>>,
+    pub overrides: Overrides,
     /// How many replies one candidate may take, with tools.
     pub max_turns: u32,
 }
@@ -84,6 +88,7 @@ impl Prompter {
             examples,
             strategies: Vec::new(),
             structure: None,
+            overrides: Overrides::default(),
             max_turns: 1,
         })
     }
@@ -104,6 +109,7 @@ impl Prompter {
             tools: problem.tools(),
             schema: self.structure.as_ref().map(|it| it.schema.clone()),
             is_last_turn: false,
+            overrides: self.overrides.clone(),
         };
         Ok((self.conversation(&problem.question, form, task.as_ref(), strategy)?, options))
     }

@@ -103,9 +103,22 @@ impl Ledger {
 }
 
 impl Journal {
+    /// One that keeps accounts, and nothing once the process ends.
+    pub fn in_memory() -> Result<Self, Diagnostic> {
+        Self::with(Connection::open_in_memory(), Path::new(""))
+    }
+
     /// Opens or creates the journal, and locks it.
     pub(super) fn open(path: &Path) -> Result<Self, Diagnostic> {
-        let (db, format) = connect(path).map_err(|error| cannot_open(path, &error))?;
+        // An absolute path cannot be taken for a `file:` URI.
+        Self::with(
+            Connection::open(std::path::absolute(path).unwrap_or_else(|_| path.into())),
+            path,
+        )
+    }
+
+    fn with(db: rusqlite::Result<Connection>, path: &Path) -> Result<Self, Diagnostic> {
+        let (db, format) = db.and_then(prepare).map_err(|error| cannot_open(path, &error))?;
         if format != FORMAT {
             return Err(newer_format(format).at(format_args!("cannot use `{}`", path.display())));
         }
@@ -198,6 +211,17 @@ impl Journal {
             insert.execute(params![idx, ledger.epoch, json.text()]).map(drop)
         };
         self.committer.submit(exchange).committed().await
+    }
+
+    /// Forgets the replies for a problem that will never be resumed. What they cost stays counted.
+    pub async fn discard(&self, ProblemKey { id, split }: ProblemKey) -> Result<(), JournalError> {
+        let discard = move |ledger: &mut Ledger| {
+            let mut delete = ledger.db.prepare_cached(
+                "DELETE FROM replies WHERE step = ? AND split = ? AND problem = ?",
+            )?;
+            delete.execute(params![ledger.step, split, id]).map(drop)
+        };
+        self.committer.submit(discard).committed().await
     }
 
     /// `None` unless the journal holds work.
@@ -326,9 +350,7 @@ impl Journal {
 }
 
 /// Returns the locked database and its format.
-fn connect(path: &Path) -> rusqlite::Result<(Connection, u32)> {
-    // An absolute path cannot be taken for a `file:` URI.
-    let db = Connection::open(std::path::absolute(path).unwrap_or_else(|_| path.into()))?;
+fn prepare(db: Connection) -> rusqlite::Result<(Connection, u32)> {
     db.busy_timeout(Duration::ZERO)?;
     db.execute_batch(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;

@@ -51,6 +51,7 @@ pub enum Command {
     Judge,
     Select,
     Agent,
+    Serve,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -148,6 +148,11 @@ impl Run {
         Ok(self.journal.begin(&self.manifest, index.try_into()?)?)
     }
 
+    /// For a step that learns only at its end how many problems it had.
+    pub fn count_problems(&mut self, problems: u64) {
+        self.manifest.problems = problems;
+    }
+
     /// Publishes the pools finished so far. The journal stays open to writers meanwhile.
     pub fn checkpoint(&mut self) -> Result<()> {
         let cut = self.publish()?;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::harness::Folder;
 
-const WORDS: [&str; 8] = ["<end>", "?", "1", "2", "3", "4", "5", "6"];
+const WORDS: [&str; 8] = ["<end>", "?", "1", "2", "3", "4", "yes", "no"];
 
 fn write_model(folder: &Folder) {
     let config = json!({
@@ -82,6 +82,47 @@ fn a_batch_gives_each_sample_what_it_gets_alone() {
         "{batched:?}"
     );
     assert!(replies("-n 8 --stop 3").iter().all(|(text, _)| !text.as_str().unwrap().contains('3')));
+}
+
+#[test]
+fn scores_are_read_from_the_logits() {
+    let folder = Folder::new();
+    folder.jsonl("problems.jsonl", [json!({"prompt": "1 2"})]);
+    write_model(&folder);
+    let numbers = |name| -> Vec<f64> {
+        let (scores, rows) = (folder.scores(name), folder.rows());
+        let whole = (0..rows.len()).filter(|&at| rows[at]["status"] == "ok");
+        whole.map(|at| scores[at].as_f64().unwrap()).collect()
+    };
+    sample(&folder, "-n 16 --temperature 1 --by best:logprob");
+    let sampled = numbers("logprob");
+    sample(&folder, "-n 16 --temperature 1");
+    folder.bestofn("select results.parquet --by best:logprob,best:yes_no").succeeds();
+    let (echoed, odds) = (numbers("logprob"), numbers("yes_no"));
+    assert!(
+        sampled.len() > 1 && sampled.len() == echoed.len() && odds.len() == echoed.len(),
+        "{sampled:?} {echoed:?} {odds:?}"
+    );
+    assert!(
+        sampled.iter().zip(&echoed).all(|(a, b)| (a - b).abs() < 1e-5),
+        "{sampled:?} {echoed:?}"
+    );
+    assert!(odds.iter().any(|it| (it - odds[0]).abs() > 1e-3), "{odds:?}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_model_too_large_for_memory_is_refused() {
+    let folder = Folder::with_problems(1);
+    write_model(&folder);
+    let mut config: Value = serde_json::from_slice(&folder.read("model/config.json")).unwrap();
+    (config["hidden_size"], config["num_hidden_layers"]) = (json!(1 << 20), json!(100));
+    folder.write("model/config.json", config.to_string());
+    folder
+        .bestofn("local generate --model model --dataset problems.jsonl")
+        .exits(2)
+        .says("TiB of memory")
+        .says("--weights int8");
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod retries;
 mod sandbox;
 mod scores;
 mod select;
+mod serve;
 #[path = "../support/server/mod.rs"]
 mod server;
 mod tools;

@@ -100,7 +100,9 @@ impl<'a> Call<'a> {
 
     async fn seat(&self) -> Seat<'a> {
         let funds = match (&self.purchases.ledger.budget, self.worst) {
-            (Some(budget), Some(worst)) => Some(budget.hold(worst).await),
+            (Some(budget), Some(worst)) => {
+                Some(budget.hold(worst, &self.purchases.ledger.halt).await)
+            }
             _ => None,
         };
         Seat {

@@ -12,7 +12,6 @@ pub struct Budget {
     cap: Usd,
     funds: Mutex<Funds>,
     released: Notify,
-    halt: Halt,
 }
 
 struct Funds {
@@ -31,20 +30,19 @@ pub struct Hold<'a> {
 
 impl Budget {
     /// `typical` is what a call has cost so far.
-    pub fn new(cap: Usd, spent: Usd, typical: Option<Usd>, halt: Halt) -> Self {
+    pub fn new(cap: Usd, spent: Usd, typical: Option<Usd>) -> Self {
         let seen = typical.map_or((Usd::ZERO, 0), |typical| (typical, 1));
         Self {
             cap,
             funds: Mutex::new(Funds { spent, held: Usd::ZERO, seen }),
             released: Notify::new(),
-            halt,
         }
     }
 
     /// Waits until a whole pool is affordable, so that money does not go into pools that stay
     /// incomplete. Worst cases are far above real costs, so once nothing else is in flight it is
     /// enough that the pool is likely to fit; its calls then go as funds allow.
-    pub async fn room_for(&self, calls: u64, worst: Usd) {
+    pub async fn room_for(&self, calls: u64, worst: Usd, halt: &Halt) {
         let needed = |funds: &Funds| match funds.held {
             Usd::ZERO => {
                 funds.seen.0.per(funds.seen.1).unwrap_or_default().min(worst).times(calls - 1)
@@ -52,16 +50,16 @@ impl Budget {
             }
             _ => worst.times(calls),
         };
-        self.wait_for(needed, Usd::ZERO).await;
+        self.wait_for(needed, Usd::ZERO, halt).await;
     }
 
-    pub async fn hold(&self, amount: Usd) -> Hold<'_> {
-        self.wait_for(|_| amount, amount).await;
+    pub async fn hold(&self, amount: Usd, halt: &Halt) -> Hold<'_> {
+        self.wait_for(|_| amount, amount, halt).await;
         Hold { budget: self, amount }
     }
 
     /// Takes `amount` once `needed` is free. If it never can be, stops the step and never returns.
-    async fn wait_for(&self, needed: impl Fn(&Funds) -> Usd, amount: Usd) {
+    async fn wait_for(&self, needed: impl Fn(&Funds) -> Usd, amount: Usd, halt: &Halt) {
         loop {
             let released = self.released.notified();
             {
@@ -71,7 +69,7 @@ impl Budget {
                     funds.held = funds.held + amount;
                     return;
                 } else if funds.held == Usd::ZERO {
-                    self.halt.stop(self.exhausted(funds.spent, needed));
+                    halt.stop(self.exhausted(funds.spent, needed));
                 }
             }
             released.await;

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use serde_json::Value;
+
 use super::budget::Budget;
 use super::{Lost, Traffic};
 use crate::error::Diagnostic;
@@ -16,7 +18,7 @@ pub struct Ledger {
     pub journal: Arc<Journal>,
     pub halt: Halt,
     pub traffic: Traffic,
-    pub(super) budget: Option<Budget>,
+    pub(super) budget: Option<Arc<Budget>>,
 }
 
 /// The replies of one pool: those found in the journal, and those bought now.
@@ -25,6 +27,7 @@ pub struct Purchases {
     pub(super) problem: ProblemKey,
     found: Vec<Receipt>,
     used: Mutex<Vec<(CallKey, ReceiptId, Spend)>>,
+    natives: Mutex<Vec<(CallKey, Value)>>,
 }
 
 impl Ledger {
@@ -43,8 +46,19 @@ impl Ledger {
             repriced.and_then(|price| price.plain(earlier.input_tokens, earlier.output_tokens));
         let spent = earlier.priced_usd.max(repriced.unwrap_or_default()) + earlier.unconfirmed_usd;
         let typical = earlier.priced_usd.per(earlier.priced_calls);
-        let budget = cap.map(|cap| Budget::new(cap, spent, typical, halt.clone()));
+        let budget = cap.map(|cap| Arc::new(Budget::new(cap, spent, typical)));
         Self { journal, halt, traffic: Traffic::new(earlier.calls), budget }
+    }
+
+    /// One with the same journal and budget, whose work can fail or be stopped on its own.
+    #[must_use]
+    pub fn branch(&self) -> Self {
+        Self {
+            journal: Arc::clone(&self.journal),
+            halt: Halt::default(),
+            traffic: Traffic::default(),
+            budget: self.budget.clone(),
+        }
     }
 
     /// Without a journal nothing can be kept, so nothing more is bought.
@@ -64,6 +78,7 @@ impl Ledger {
             problem: problem.clone(),
             found,
             used: Mutex::default(),
+            natives: Mutex::default(),
         })
     }
 }
@@ -100,7 +115,21 @@ impl Purchases {
         self.used().retain(|(key, ..)| !is_its(key));
     }
 
+    /// A candidate's last turn with calls at a stage, in its provider's own form.
+    pub fn native(&self, stage: &str, candidate: u32) -> Option<Value> {
+        let natives = self.natives.lock().expect("no holder panics");
+        let found =
+            natives.iter().rfind(|(key, _)| key.stage == stage && key.candidate == candidate);
+        found.map(|(_, native)| native.clone())
+    }
+
     pub(super) fn mark_used(&self, key: CallKey, id: ReceiptId, reply: &Reply) {
+        if !reply.output.native.is_null() {
+            self.natives
+                .lock()
+                .expect("no holder panics")
+                .push((key.clone(), reply.output.native.clone()));
+        }
         self.used().push((key, id, reply.spend()));
     }
 

@@ -21,7 +21,9 @@ pub use pace::Quota;
 pub use traffic::Traffic;
 
 use super::cli::Oracle;
-use super::{Backend, Kind, Limits, Options, Provider, Reply, Request, Sampling, Settings};
+use super::{
+    Backend, Kind, Limits, Loading, Options, Provider, Reply, Request, Sampling, Settings,
+};
 use crate::digest;
 use crate::error::Diagnostic;
 use crate::pool::{Message, ProblemKey};
@@ -100,6 +102,7 @@ impl Caller {
             model,
             endpoint: None,
             sampling: Sampling::default(),
+            loading: Loading::default(),
             limits,
             price: None,
             missing_key: None,
@@ -142,7 +145,13 @@ impl Caller {
         let Settings { model, sampling, .. } = &self.settings;
         // Within one step, the other settings cannot change.
         let hash = if CallKey::is_shared(batch.stage) {
-            digest::hex(&(model, &**batch.messages, &**batch.options, sampling))
+            digest::hex(&(
+                model,
+                &**batch.messages,
+                &**batch.options,
+                sampling,
+                &self.settings.loading.adapter,
+            ))
         } else if **batch.options == Options::default() {
             digest::hex(&(model, &**batch.messages))
         } else {
@@ -163,7 +172,9 @@ impl Caller {
         let request = |key: CallKey| {
             let ProblemKey { id, split } = &purchases.problem;
             // 31 bits fit every server's idea of a seed. Neighbours differ, so a pool has no repeat.
-            let first = digest::number(&(sampling.seed.unwrap_or(0), split, id)) >> 33;
+            let own = || digest::number(&(sampling.seed.unwrap_or(0), split, id));
+            let first =
+                batch.options.overrides.seed.map_or_else(own, |seed| digest::number(&seed)) >> 33;
             let seed = u32::try_from(
                 (first + u64::from(key.candidate) + (u64::from(key.turn) << 16)) % (1 << 31),
             )
@@ -201,7 +212,13 @@ impl Caller {
             let turn = self.line.lock().await;
             if let Some(budget) = &purchases.ledger.budget {
                 // Only a budget of zero is allowed without a known worst case.
-                budget.room_for(requests.len() as u64, worst.unwrap_or(0.01.into())).await;
+                budget
+                    .room_for(
+                        requests.len() as u64,
+                        worst.unwrap_or(0.01.into()),
+                        &purchases.ledger.halt,
+                    )
+                    .await;
             }
             Arc::new(turn)
         };

@@ -63,7 +63,8 @@ pub fn parameters(tool: &Tool) -> Value {
     schema
 }
 
-/// A schema for a reply, and whether OpenAI can enforce it: only if every property is required.
+/// A schema for a reply, and whether OpenAI can enforce it: only if every property is named
+/// and required.
 pub fn reply(schema: &Value) -> (Value, bool) {
     let (mut schema, mut is_strict) = (schema.clone(), true);
     reduce(&mut schema, ENFORCEABLE, &mut |schema| {
@@ -71,9 +72,13 @@ pub fn reply(schema: &Value) -> (Value, bool) {
             is_strict &=
                 schema.get("required").and_then(Value::as_array).map(Vec::len) == Some(count);
         }
-        if schema.contains_key("properties")
-            || schema.get("type").is_some_and(|kind| kind == "object")
-        {
+        let (is_listed, others) =
+            (schema.contains_key("properties"), schema.get("additionalProperties"));
+        let is_object = is_listed || schema.get("type").is_some_and(|kind| kind == "object");
+        let is_map = others.map_or(!is_listed, |it| it.is_object() || it == true && !is_listed);
+        if is_object && is_map {
+            is_strict = false;
+        } else if is_object {
             schema.insert("additionalProperties".into(), false.into());
         }
     });
@@ -98,6 +103,16 @@ fn reduce(schema: &mut Value, keywords: &str, visit: &mut dyn FnMut(&mut Map<Str
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_map_keeps_its_keys() {
+        for map in [
+            json!({"type": "object"}),
+            json!({"type": "object", "additionalProperties": {"type": "integer"}}),
+        ] {
+            assert_eq!(reply(&map), (map, false));
+        }
+    }
 
     #[test]
     fn names_stay_apart_and_come_back() {

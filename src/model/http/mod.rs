@@ -8,6 +8,8 @@ mod quirks;
 mod sse;
 pub mod wire;
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -38,8 +40,7 @@ pub struct Client {
     endpoint: Endpoint,
     url: Url,
     wire: Box<dyn Wire>,
-    model: String,
-    extra_body: Body,
+    settings: Settings,
     account: Vec<(&'static str, String)>,
     silence: Duration,
     quirks: Quirks,
@@ -49,15 +50,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(endpoint: &Endpoint, settings: &Settings) -> anyhow::Result<Self> {
-        let official = endpoint.is_official();
-        let wire: Box<dyn Wire> = match (settings.sampling.readout, endpoint.api) {
-            (Readout::Reward(route), _) => {
-                Box::new(openai::Reward { model: settings.model.clone(), route })
-            }
-            (_, Some(Api::Chat)) => Box::new(openai::Chat::new(settings, official)),
-            (_, Some(Api::Responses)) => Box::new(openai::Responses::new(settings, official)),
-            (_, None) => Box::new(claude::Messages::new(settings)),
-        };
+        let wire = wire_for(endpoint, settings);
         let url = endpoint.url(wire.route(), wire.is_under_version());
         let account =
             [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")]
@@ -70,8 +63,7 @@ impl Client {
             endpoint: endpoint.clone(),
             url,
             wire,
-            model: settings.model.clone(),
-            extra_body: settings.sampling.extra_body.clone(),
+            settings: settings.clone(),
             silence: settings.limits.timeout,
             quirks: Quirks::default(),
             reached: AtomicBool::new(false),
@@ -83,8 +75,29 @@ impl Client {
         request: &Request,
         observer: &impl Observer,
     ) -> Result<(Output, Json), Failure> {
-        let mut sent = self.wire.parameters(request);
-        merge(&mut sent, &self.extra_body);
+        let (overrides, sampling) = (&request.options.overrides, &self.settings.sampling);
+        let own = || {
+            wire_for(
+                &self.endpoint,
+                &Settings { sampling: sampling.with(overrides), ..self.settings.clone() },
+            )
+        };
+        let mut sent = if overrides.is_empty() {
+            self.wire.parameters(request)
+        } else {
+            own().parameters(request)
+        };
+        if overrides.must_call {
+            sent.insert(
+                "tool_choice".into(),
+                if self.endpoint.api.is_some() {
+                    "required".into()
+                } else {
+                    serde_json::json!({"type": "any"})
+                },
+            );
+        }
+        merge(&mut sent, &sampling.extra_body);
         self.quirks.apply(&mut sent);
         let names = Names::of(&request.options.tools);
         let mut response = self.post(&sent, self.wire.conversation(request, &names)).await?;
@@ -95,7 +108,7 @@ impl Client {
             let body = self.read_to_end(&mut response, Vec::new(), MAX_ERROR_BYTES).await;
             let body = body.unwrap_or_default();
             let error = ApiError::from_response(status.as_u16(), &String::from_utf8_lossy(&body));
-            return Err(self.failure(&error, response.headers(), &sent));
+            return Err(self.failure(&error, response.headers(), &sent, overrides));
         }
         let mut reader = self.wire.reader(request, &sent);
         match self.read(response, &mut *reader, observer).await {
@@ -110,7 +123,7 @@ impl Client {
                 }
                 Ok((output, Json::of(&sent)))
             }
-            Err(error) => Err(self.failure(&error, &HeaderMap::new(), &sent)),
+            Err(error) => Err(self.failure(&error, &HeaderMap::new(), &sent, overrides)),
         }
     }
 
@@ -234,7 +247,13 @@ impl Client {
         )
     }
 
-    fn failure(&self, error: &ApiError, headers: &HeaderMap, sent: &Body) -> Failure {
+    fn failure(
+        &self,
+        error: &ApiError,
+        headers: &HeaderMap,
+        sent: &Body,
+        own: &super::Overrides,
+    ) -> Failure {
         let words = words::excerpt(&self.endpoint.redact(&error.message), 300);
         let cause = match error.status {
             Some(status) if words.is_empty() => format!("HTTP {status}"),
@@ -261,7 +280,7 @@ impl Client {
                 fatal(format!("`{url}` refused access"), &self.endpoint.key_hint())
             }
             (Kind::UnknownModel, _) => fatal(
-                format!("`{url}` has no model `{}`", self.model),
+                format!("`{url}` has no model `{}`", self.settings.model),
                 "check the name against the provider's list of models",
             ),
             (Kind::WrongUrl, _) => fatal(
@@ -270,7 +289,12 @@ impl Client {
             ),
             (_, _) if error.in_stream => Failure::Rejected { cause, maybe_billed: true },
             (Kind::BadPrompt, _) => Failure::Prompt(cause),
-            (Kind::BadRequest, _) if self.adjust(error, sent, &cause) => Failure::Adjusted,
+            (Kind::BadRequest, _)
+                if !quirks::blames_request(error, sent, own)
+                    && self.adjust(error, sent, &cause) =>
+            {
+                Failure::Adjusted
+            }
             _ => Failure::Rejected { cause, maybe_billed: false },
         }
     }
@@ -278,9 +302,25 @@ impl Client {
     fn adjust(&self, error: &ApiError, sent: &Body, cause: &str) -> bool {
         let learnt = self.quirks.learn(error, sent);
         if let Some((Quirk::Drop(name), true)) = learnt {
-            tracing::warn!("`{}` rejects `{name}`, so it is left out ({cause})", self.model);
+            tracing::warn!(
+                "`{}` rejects `{name}`, so it is left out ({cause})",
+                self.settings.model
+            );
         }
         learnt.is_some()
+    }
+}
+
+fn wire_for(endpoint: &Endpoint, settings: &Settings) -> Box<dyn Wire> {
+    match (settings.sampling.readout, endpoint.api) {
+        (Readout::Reward(route), _) => {
+            Box::new(openai::Reward { model: settings.model.clone(), route })
+        }
+        (_, Some(Api::Chat)) => Box::new(openai::Chat::new(settings, endpoint.is_official())),
+        (_, Some(Api::Responses)) => {
+            Box::new(openai::Responses::new(settings, endpoint.is_official()))
+        }
+        (_, None) => Box::new(claude::Messages::new(settings)),
     }
 }
 
@@ -301,7 +341,11 @@ fn merge(body: &mut Body, extra: &Body) {
 
 /// Warns once about each setting that the user gave and a format has no place for.
 pub fn warn_unsent<const N: usize>(api: &str, settings: [(&str, bool); N]) {
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     for (name, _) in settings.into_iter().filter(|(_, is_set)| *is_set) {
-        tracing::warn!("{api} has no `{name}`, so it is left out");
+        let warning = format!("{api} has no `{name}`, so it is left out");
+        if WARNED.lock().expect("no holder panics").insert(warning.clone()) {
+            tracing::warn!("{warning}");
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::RwLock;
 
 use super::errors::ApiError;
 use super::wire::Body;
+use crate::model::Overrides;
 
 /// The parameters that a request can do without, in the order in which they are suspected: a
 /// message that names two, such as `temperature` and `thinking`, blames the first.
@@ -82,13 +83,27 @@ impl Quirks {
     }
 }
 
+/// Whether an error is about a value that one request chose, which says nothing of the next.
+pub fn blames_request(error: &ApiError, sent: &Body, own: &Overrides) -> bool {
+    let is_own = match blame(error, sent) {
+        Some(Quirk::Drop("temperature")) => own.temperature.is_some(),
+        Some(Quirk::Drop("top_p")) => own.top_p.is_some(),
+        Some(Quirk::Drop("stop" | "stop_sequences")) => own.stop.is_some(),
+        _ => false,
+    };
+    is_own && !is_unknown(error) && !error.mentions("deprecated")
+}
+
+fn is_unknown(error: &ApiError) -> bool {
+    let words = ["unsupported", "supported", "unknown", "unrecognized", "permitted"];
+    words.iter().any(|word| error.mentions(word))
+}
+
 fn blame(error: &ApiError, sent: &Body) -> Option<Quirk> {
-    let unknown = ["unsupported", "supported", "unknown", "unrecognized", "permitted"];
     let is_cap = |(from, _): &(&str, &str)| sent.contains_key(*from) && error.mentions(from);
     if let Some((from, to)) = CAPS.into_iter().find(is_cap) {
         // Otherwise it is the value that is wrong, which the user has to settle.
-        let wrong_name =
-            sent.contains_key("stream_options") && unknown.iter().any(|word| error.mentions(word));
+        let wrong_name = sent.contains_key("stream_options") && is_unknown(error);
         return wrong_name.then_some(Quirk::Rename(from, to));
     }
     let was_sent = |path: &&str| match path.split_once('.') {

@@ -1,151 +1,224 @@
-//! Decoding the samples of one prompt together. The prompt is read once, and a row leaves the
-//! batch as soon as it ends.
+//! The rows that are being decoded together.
+//!
+//! A prompt is read once, and its samples share its cache. A row leaves as soon as it ends, and any
+//! request may take its place.
 
-use anyhow::{Result, anyhow};
-use serde_json::Value;
-use tokenizers::Tokenizer;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use super::chat_template::ChatTemplate;
-use super::checkpoint::Checkpoint;
-use super::config::Config;
-use super::llama::Llama;
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::attention::Cache;
+use super::model::Model;
+use super::network::Segment;
 use super::{Job, sampler};
 use crate::error::Diagnostic;
-use crate::model::{Bill, Failure, Finish, Output, Request, Sampling};
+use crate::model::{Bill, Failure, Finish, Output, Readout};
 use crate::pool::Tokens;
+use crate::stats::Mean;
 
-pub struct Decoder {
-    model: Llama,
-    tokenizer: Tokenizer,
-    template: ChatTemplate,
-    end_tokens: Vec<u32>,
-    sampling: Sampling,
+/// A text is read this many tokens at a time, which keeps them in the processor's cache.
+const CHUNK: usize = 96;
+/// How many prompts are kept, for later requests that start as they do.
+const KEPT_PROMPTS: usize = 4;
+
+pub struct Batch {
+    model: Model,
+    rows: Vec<Row>,
+    /// The latest first.
+    prompts: VecDeque<Prompt>,
+}
+
+#[derive(Clone)]
+struct Prompt {
+    tokens: Arc<[u32]>,
+    cache: Arc<Cache>,
+    /// Those of the token after it.
+    logits: Vec<f32>,
 }
 
 struct Row {
     job: Job,
     random: fastrand::Rng,
-    tokens: Vec<u32>,
+    cache: Cache,
+    /// Those of its next token.
+    logits: Vec<f32>,
+    usage: Tokens,
+    written: Vec<u32>,
+    logprob: Mean,
 }
 
-impl Decoder {
-    /// Fetches the small files first, so that an unusable model is refused before its weights
-    /// are downloaded.
-    pub async fn load(checkpoint: &Checkpoint, sampling: Sampling) -> Result<Self> {
-        let json: Value = checkpoint.json("config.json").await?;
-        let config = Config::parse(&json).map_err(|cause| checkpoint.unusable(cause))?;
-        let template = ChatTemplate::load(checkpoint, sampling.reasoning).await?;
-        let tokenizer = Tokenizer::from_file(checkpoint.required("tokenizer.json").await?);
-        let mut tokenizer =
-            tokenizer.map_err(|error| checkpoint.unusable(format!("`tokenizer.json`: {error}")))?;
-        tokenizer.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
-
-        let generation: Value = checkpoint.json("generation_config.json").await?;
-        let listed =
-            [&json, &generation].into_iter().flat_map(|file| match &file["eos_token_id"] {
-                Value::Array(ids) => ids.as_slice(),
-                id => std::slice::from_ref(id),
-            });
-        let mut end_tokens: Vec<u32> =
-            listed.filter_map(|id| id.as_u64()?.try_into().ok()).collect();
-        end_tokens.extend(template.end_token().and_then(|token| tokenizer.token_to_id(token)));
-
-        let model = Llama::load(config, &checkpoint.weights().await?)
-            .map_err(|error| checkpoint.unusable(error))?;
-        Ok(Self { model, tokenizer, template, end_tokens, sampling })
+impl Batch {
+    pub fn new(model: Model) -> Self {
+        Self { model, rows: Vec::new(), prompts: VecDeque::new() }
     }
 
-    /// Answers every job. They must share a prompt.
-    pub fn run(&self, jobs: Vec<Job>) {
-        let Some(first) = jobs.first() else { return };
-        let prompt = self.encode(&first.request);
-        let row = |job: Job| Row {
-            random: fastrand::Rng::with_seed(job.request.seed.into()),
-            job,
-            tokens: vec![],
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Reads its prompt, and answers at once if that is all that it needs.
+    pub fn admit(&mut self, job: Job) {
+        let [tokens, echoed] = match self.model.encode(&job.request, &job.sampling) {
+            Ok(tokens) => tokens,
+            Err(cause) => return job.answer(Err(Failure::Prompt(cause))),
         };
-        let mut rows: Vec<_> = jobs.into_iter().map(row).collect();
-        let outcome = prompt.as_ref().map(|prompt| self.decode(prompt, &mut rows));
-        for row in rows {
-            let _ = row.job.reply.send(Err(match &outcome {
-                Err(cause) => Failure::Prompt((*cause).clone()),
-                Ok(result) => {
-                    let cause = result.as_ref().err().map(ToString::to_string).unwrap_or_default();
-                    Failure::Fatal(Diagnostic::failed(format!(
-                        "the embedded model failed: {cause}"
-                    )))
-                }
-            }));
-        }
-    }
-
-    fn encode(&self, request: &Request) -> Result<Vec<u32>, String> {
-        let text = self.template.render(request).map_err(|error| error.to_string())?;
-        // The template supplies any special tokens.
-        let tokens = self.tokenizer.encode_fast(text, false).map_err(|error| error.to_string())?;
-        let (length, context) = (tokens.len(), self.model.config.context());
-        if length == 0 || length >= context {
-            return Err(format!(
-                "the prompt has {length} tokens, and the model's context is {context}"
-            ));
-        }
-        Ok(tokens.get_ids().to_vec())
-    }
-
-    /// Takes each row out of `rows` as it is answered.
-    fn decode(&self, prompt: &[u32], rows: &mut Vec<Row>) -> Result<()> {
-        let room = self.model.config.context() - prompt.len();
-        let cap = self.sampling.max_tokens.map_or(room, |cap| room.min(cap as usize));
-        let (first, mut cache) = self.model.read_prompt(prompt)?;
-        cache.select(&vec![0; rows.len()])?;
-        let mut logits = vec![first; rows.len()];
-        loop {
-            let (mut kept, mut next) = (Vec::new(), Vec::new());
-            for (position, (mut row, logits)) in
-                (0..).zip(std::mem::take(rows).into_iter().zip(&logits))
-            {
-                let token = sampler::choose(logits, &self.sampling, row.random.f64());
-                row.tokens.push(token);
-                if let Some(output) = self.ending(&row.tokens, prompt.len(), cap)? {
-                    let _ = row.job.reply.send(Ok(output));
-                } else if !row.job.reply.is_closed() {
-                    kept.push(position);
-                    next.push(token);
-                    rows.push(row);
-                }
+        let (prompt, known) = match self.prompt(&tokens) {
+            Ok(read) => read,
+            Err(error) => return job.answer(Err(broken(&error))),
+        };
+        let usage = Tokens {
+            input: (tokens.len() + echoed.len()) as u64,
+            cached: known as u64,
+            ..Tokens::default()
+        };
+        let measured = |measure| Output {
+            measure,
+            bill: Some(Bill { tokens: usage, ..Bill::default() }),
+            ..Output::default()
+        };
+        match job.sampling.readout {
+            Readout::YesNo => job.answer(Ok(measured(self.model.yes_over_no(&prompt.logits)))),
+            Readout::Echo => {
+                job.answer(
+                    self.echo(prompt, &echoed).map(measured).map_err(|error| broken(&error)),
+                );
             }
-            if rows.is_empty() {
-                return Ok(());
-            } else if rows.len() < logits.len() {
-                cache.select(&kept)?;
+            _ => {
+                let (random, cache) = (
+                    fastrand::Rng::with_seed(job.request.seed.into()),
+                    Cache::after(&prompt.cache),
+                );
+                self.rows.push(Row {
+                    job,
+                    random,
+                    cache,
+                    logits: prompt.logits,
+                    usage,
+                    written: Vec::new(),
+                    logprob: Mean::default(),
+                });
             }
-            logits = self.model.step(&next, &mut cache)?;
         }
     }
 
-    /// The output, if these tokens end a reply.
-    fn ending(&self, tokens: &[u32], prompt: usize, cap: usize) -> Result<Option<Output>> {
-        let ended = tokens.last().is_some_and(|last| self.end_tokens.contains(last));
-        if !ended && tokens.len() < cap && self.sampling.stop.is_empty() {
+    /// With how many of its tokens were read before.
+    fn prompt(&mut self, tokens: &[u32]) -> Result<(Prompt, usize)> {
+        let shared =
+            |known: &Prompt| known.tokens.iter().zip(tokens).take_while(|(a, b)| a == b).count();
+        if let Some(same) = self.prompts.iter().find(|known| *known.tokens == *tokens) {
+            return Ok((same.clone(), tokens.len()));
+        }
+        let nearest = self.prompts.iter().max_by_key(|known| shared(known));
+        let mut cache = nearest.map_or_else(Cache::default, |known| {
+            known.cache.start(shared(known).min(tokens.len() - 1))
+        });
+        let (known, mut last) = (cache.length, None);
+        for tokens in tokens[known..].chunks(CHUNK) {
+            last = Some(
+                self.model.network.forward(&mut [Segment { cache: &mut cache, tokens }])?.narrow(
+                    0,
+                    tokens.len() - 1,
+                    1,
+                )?,
+            );
+        }
+        let logits =
+            self.model.network.logits(&last.expect("at least one token is left to read"))?.concat();
+        let prompt = Prompt { tokens: tokens.into(), cache: Arc::new(cache), logits };
+        self.prompts.truncate(KEPT_PROMPTS - 1);
+        self.prompts.push_front(prompt.clone());
+        Ok((prompt, known))
+    }
+
+    /// The mean log-probability of these tokens after a prompt.
+    fn echo(&self, prompt: Prompt, tokens: &[u32]) -> Result<Option<f64>> {
+        let (network, mut cache, mut mean, mut next) =
+            (&self.model.network, Cache::after(&prompt.cache), Mean::default(), prompt.logits);
+        for tokens in tokens.chunks(CHUNK) {
+            let after_each =
+                network.logits(&network.forward(&mut [Segment { cache: &mut cache, tokens }])?)?;
+            for (&token, after) in tokens.iter().zip(after_each) {
+                mean.add(sampler::logprob(&std::mem::replace(&mut next, after), token));
+            }
+        }
+        Ok(mean.value())
+    }
+
+    /// Gives each row one more token.
+    pub fn step(&mut self) {
+        if let Err(error) = self.advance() {
+            self.rows.drain(..).for_each(|row| row.job.answer(Err(broken(&error))));
+        }
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        self.rows.retain(|row| !row.job.reply.is_closed());
+        let outputs = self
+            .rows
+            .par_iter_mut()
+            .map(|row| row.write(&self.model))
+            .collect::<Result<Vec<_>>>()?;
+        for (row, output) in std::mem::take(&mut self.rows).into_iter().zip(outputs) {
+            match output {
+                Some(output) => row.job.answer(Ok(output)),
+                None => self.rows.push(row),
+            }
+        }
+        if self.rows.is_empty() {
+            return Ok(());
+        }
+        let segments = self.rows.iter_mut().map(|row| Segment {
+            cache: &mut row.cache,
+            tokens: &row.written[row.written.len() - 1..],
+        });
+        let hidden = self.model.network.forward(&mut segments.collect::<Vec<_>>())?;
+        for (row, logits) in self.rows.iter_mut().zip(self.model.network.logits(&hidden)?) {
+            row.logits = logits;
+        }
+        Ok(())
+    }
+}
+
+impl Row {
+    /// Draws a token, and gives the output if that ends the reply.
+    fn write(&mut self, model: &Model) -> Result<Option<Output>> {
+        let sampling = &self.job.sampling;
+        let token = sampler::choose(&self.logits, sampling, self.random.f64());
+        self.written.push(token);
+        let has_ended = model.end_tokens.contains(&token);
+        if sampling.readout == Readout::Logprob && !has_ended {
+            self.logprob.add(sampler::logprob(&self.logits, token));
+        }
+        let is_full = self.cache.length + 1 >= model.network.config.context()
+            || sampling.max_tokens.is_some_and(|cap| self.written.len() >= cap as usize);
+        if !has_ended && !is_full && sampling.stop.is_empty() {
             return Ok(None);
         }
-        let visible = &tokens[..tokens.len() - usize::from(ended)];
-        let mut text = self.tokenizer.decode(visible, true).map_err(|error| anyhow!(error))?;
-        let stop = self.sampling.stop.iter().filter_map(|stop| text.find(stop)).min();
+        let mut text =
+            model.decode(&self.written[..self.written.len() - usize::from(has_ended)])?;
+        let stop = sampling.stop.iter().filter_map(|stop| text.find(stop)).min();
         text.truncate(stop.unwrap_or(text.len()));
-        let finish = match (ended || stop.is_some(), tokens.len() >= cap) {
+        let finish = match (has_ended || stop.is_some(), is_full) {
             (true, _) => Finish::Complete,
             (_, true) => Finish::CutOff,
             _ => return Ok(None),
         };
-        let tokens =
-            Tokens { input: prompt as u64, output: tokens.len() as u64, ..Tokens::default() };
+        let bill = Bill {
+            tokens: Tokens { output: self.written.len() as u64, ..self.usage },
+            ..Bill::default()
+        };
         Ok(Some(Output {
             text,
-            reasoning: String::new(),
             finish,
-            bill: Some(Bill { tokens, ..Bill::default() }),
+            bill: Some(bill),
+            measure: self.logprob.value(),
             ..Output::default()
         }))
     }
+}
+
+fn broken(error: &anyhow::Error) -> Failure {
+    Failure::Fatal(Diagnostic::failed(format!("the embedded model failed: {error}")))
 }

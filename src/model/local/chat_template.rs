@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::checkpoint::Checkpoint;
 use crate::model::http::wire::object;
-use crate::model::{Reasoning, Request};
+use crate::model::{Options, Reasoning};
 use crate::pool::{Message, Role};
 use crate::prompts;
 
@@ -21,7 +21,7 @@ pub struct ChatTemplate {
 }
 
 impl ChatTemplate {
-    pub async fn load(checkpoint: &Checkpoint, reasoning: Option<Reasoning>) -> Result<Self> {
+    pub async fn load(checkpoint: &Checkpoint) -> Result<Self> {
         let settings: Map<String, Value> = checkpoint.json("tokenizer_config.json").await?;
         let file = checkpoint
             .optional("chat_template.jinja")
@@ -53,10 +53,6 @@ impl ChatTemplate {
             .map(|(name, token)| (name.clone(), token.get("content").unwrap_or(token).clone()))
             .collect();
         variables.insert("add_generation_prompt".into(), true.into());
-        variables.extend(
-            reasoning
-                .map(|reasoning| ("enable_thinking".into(), (reasoning != Reasoning::OFF).into())),
-        );
         Ok(Self { environment, variables })
     }
 
@@ -65,7 +61,12 @@ impl ChatTemplate {
     }
 
     /// What the template has no place for is said in the system prompt.
-    pub fn render(&self, Request { messages, options, .. }: &Request) -> Result<String, Error> {
+    pub fn render(
+        &self,
+        messages: &[Message],
+        options: &Options,
+        reasoning: Option<Reasoning>,
+    ) -> Result<String, Error> {
         let turn = |message: &Message| {
             let calls = message.calls().into_iter().map(|call| {
                 json!({"type": "function", "function": {"name": call.name, "arguments": call.parsed_arguments().unwrap_or_default()}})
@@ -79,7 +80,7 @@ impl ChatTemplate {
         };
         let mut turns: Vec<_> = messages.iter().map(turn).collect();
         let tools: Vec<_> = options
-            .tools
+            .callable()
             .iter()
             .map(|tool| json!({"type": "function", "function": tool}))
             .collect();
@@ -100,6 +101,7 @@ impl ChatTemplate {
         let mut variables = self.variables.clone();
         variables.extend(object([
             ("messages", turns.into()),
+            ("enable_thinking", reasoning.map(|it| it != Reasoning::OFF).into()),
             ("tools", Some(tools).filter(|tools| !tools.is_empty()).into()),
         ]));
         template.render(Serde(&variables))

@@ -17,9 +17,13 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub async fn find(name: &str) -> Result<Self> {
-        let repository =
-            if Path::new(name).is_dir() { None } else { Some(Repository::open(name).await?) };
+    /// `landmark` is a file that it must have.
+    pub async fn find(name: &str, landmark: &str) -> Result<Self> {
+        let repository = if Path::new(name).is_dir() {
+            None
+        } else {
+            Some(Repository::open(name, landmark).await?)
+        };
         Ok(Self { name: name.into(), repository })
     }
 
@@ -65,7 +69,7 @@ impl Checkpoint {
 
     pub fn unusable(&self, cause: impl std::fmt::Display) -> Diagnostic {
         Diagnostic::bad_input(format!("the embedded engine cannot run `{}`: {cause}", self.name)).hint(
-            "it runs Llama-family chat models in safetensors; serve others with vLLM or llama.cpp, \
+            "it runs Llama-family, Qwen2 and Qwen3 chat models in safetensors; serve others with vLLM or llama.cpp, \
              and use `bestofn openai generate --base-url`",
         )
     }

@@ -7,7 +7,12 @@ use serde_json::Value;
 
 #[derive(Deserialize)]
 pub struct Config {
-    pub hidden_size: usize,
+    hidden_size: usize,
+    #[serde(default)]
+    intermediate_size: usize,
+    #[serde(default)]
+    vocab_size: usize,
+
     pub num_hidden_layers: usize,
     pub num_attention_heads: usize,
     num_key_value_heads: Option<usize>,
@@ -15,6 +20,7 @@ pub struct Config {
     pub rms_norm_eps: f32,
     max_position_embeddings: usize,
     sliding_window: Option<usize>,
+    use_sliding_window: Option<bool>,
     rope_theta: Option<f64>,
     rope_scaling: Option<Rope>,
     /// Where newer files keep both of the above.
@@ -39,14 +45,15 @@ impl Config {
     /// Fails with what the engine lacks.
     pub fn parse(json: &Value) -> Result<Self, String> {
         match json["model_type"].as_str() {
-            Some("llama" | "mistral") => {}
+            Some("llama" | "mistral" | "qwen2" | "qwen3") => {}
             Some(other) => return Err(format!("its architecture is `{other}`")),
             None => return Err("it has no `config.json` that names an architecture".into()),
         }
-        let unsupported = ["quantization_config", "attention_bias", "mlp_bias"];
-        if let Some(key) = unsupported.iter().find(|key| !json[key].is_null() && json[key] != false)
-        {
-            return Err(format!("it uses `{key}`"));
+        if !json["quantization_config"].is_null() {
+            return Err(
+                "it is quantized already; give the original, with `--weights int8` if need be"
+                    .into(),
+            );
         }
         let config = Self::deserialize(json).map_err(|error| format!("`config.json`: {error}"))?;
         if config.num_attention_heads.checked_rem(config.kv_heads()) != Some(0)
@@ -68,7 +75,26 @@ impl Config {
 
     /// The longest sequence. Within a sliding window, full attention is the same thing.
     pub fn context(&self) -> usize {
-        self.max_position_embeddings.min(self.sliding_window.unwrap_or(usize::MAX))
+        let window = self.sliding_window.filter(|_| self.use_sliding_window != Some(false));
+        self.max_position_embeddings.min(window.unwrap_or(usize::MAX))
+    }
+
+    /// About how many weights its products have, and how many its embedding has.
+    pub fn parameters(&self) -> [f64; 2] {
+        let [hidden, layers, mlp, vocabulary, heads, kv_heads, size] = [
+            self.hidden_size,
+            self.num_hidden_layers,
+            self.intermediate_size,
+            self.vocab_size,
+            self.num_attention_heads,
+            self.kv_heads(),
+            self.head_size(),
+        ]
+        .map(|it| it as f64);
+        [
+            hidden * (layers * (2.0 * size * (heads + kv_heads) + 3.0 * mlp) + vocabulary),
+            hidden * vocabulary,
+        ]
     }
 
     /// How far each pair of a head's dimensions turns per position.

@@ -6,11 +6,11 @@ use serde_json::json;
 use super::{Call, Format, Reply, tool_rules};
 
 const CHAT: &str = "model messages stream stream_options max_tokens max_completion_tokens temperature top_p \
-                    seed stop reasoning_effort prompt_cache_key service_tier metadata tools response_format logprobs top_logprobs";
+                    seed stop reasoning_effort prompt_cache_key service_tier metadata tools tool_choice response_format logprobs top_logprobs";
 const COMPATIBLE: &str =
     "top_k min_p chat_template_kwargs thinking_token_budget presence_penalty repetition_penalty";
 const RESPONSES: &str = "model input instructions stream store max_output_tokens temperature top_p reasoning \
-                         prompt_cache_key service_tier metadata tools text include top_logprobs";
+                         prompt_cache_key service_tier metadata tools tool_choice text include top_logprobs";
 const MESSAGES: &str = "model messages system stream max_tokens temperature top_p top_k stop_sequences thinking \
                         output_config cache_control metadata tools tool_choice";
 

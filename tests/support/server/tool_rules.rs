@@ -28,7 +28,8 @@ pub fn check(call: &Call) -> Option<&'static str> {
     let is_loose = |it: &Value| {
         it["type"] == "object" && it["additionalProperties"] != false || it["minimum"].is_number()
     };
-    if schemas.iter().any(|format| any(&format["schema"], &is_loose)) {
+    // OpenAI asks this only of a strict schema, and all of Claude's are.
+    if schemas.iter().any(|format| format["strict"] != false && any(&format["schema"], &is_loose)) {
         return Some("cannot be enforced");
     }
     let turns = Value::from(call.turns());

@@ -1,0 +1,110 @@
+//! Who may call, and how much.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
+
+use super::Refusal;
+
+/// A body that takes longer than this is only holding a place in the queue.
+const UPLOAD_TIME: Duration = Duration::from_mins(1);
+
+pub struct Guard {
+    pub key: Option<String>,
+    pub most_bytes: usize,
+    /// A place for each request that is waiting or under way.
+    pub queue: Semaphore,
+}
+
+/// A request's body, which is left among its extensions.
+#[derive(Clone)]
+pub struct Parsed(pub Arc<Value>);
+
+pub async fn admit(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let (mut head, body) = request.into_parts();
+    guard.check(&head.headers)?;
+    let full =
+        |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", "the queue is full");
+    let _place = guard.queue.try_acquire().map_err(full)?;
+    if head.method == Method::POST {
+        head.extensions.insert(Parsed(Arc::new(guard.read(&head.headers, body).await?)));
+    }
+    Ok(next.run(Request::from_parts(head, Body::empty())).await)
+}
+
+impl Guard {
+    fn check(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, "forbidden", message));
+        if headers.contains_key("origin")
+            || header("sec-fetch-site").is_some_and(|site| site != "none")
+        {
+            return forbidden("a web page may not call this server");
+        }
+        let Some(key) = &self.key else {
+            // A page can point its own name at this address, and is then sent no `Origin`.
+            return if header("host").is_none_or(is_local) {
+                Ok(())
+            } else {
+                forbidden("without a key, this server answers only as `localhost`")
+            };
+        };
+        let given = header("authorization")
+            .and_then(|it| it.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        // Digests are compared, so the time that it takes says nothing of the key.
+        let is_right =
+            given.is_some_and(|(_, given)| Sha256::digest(given.trim()) == Sha256::digest(key));
+        is_right.then_some(()).ok_or_else(|| {
+            Refusal::new(StatusCode::UNAUTHORIZED, "invalid_api_key", "the key is missing or wrong")
+        })
+    }
+
+    async fn read(&self, headers: &HeaderMap, body: Body) -> Result<Value, Refusal> {
+        // A page can send any other type without asking first.
+        if !headers.get("content-type").is_some_and(|kind| {
+            kind.as_bytes().to_ascii_lowercase().starts_with(b"application/json")
+        }) {
+            return Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "invalid_request_error",
+                "`Content-Type` must be `application/json`",
+            ));
+        }
+        let bytes = tokio::time::timeout(UPLOAD_TIME, to_bytes(body, self.most_bytes)).await;
+        let bytes = bytes.map_err(|_| {
+            Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body came too slowly")
+        })?;
+        let bytes = bytes.map_err(|_| {
+            Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "request_too_large",
+                format!("the body is over {} bytes", self.most_bytes),
+            )
+        })?;
+        serde_json::from_slice(&bytes)
+            .map_err(|error| Refusal::invalid(format!("the body is not JSON: {error}")))
+    }
+}
+
+fn is_local(host: &str) -> bool {
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.ends_with(']'))
+        .map_or(host, |(name, _)| name);
+    name.eq_ignore_ascii_case("localhost")
+        || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+}

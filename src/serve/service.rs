@@ -1,0 +1,240 @@
+//! One request as one pool, from its samples to its winner.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+use tokio::sync::RwLock;
+use tokio_util::sync::CancellationToken;
+
+use super::order::Order;
+use super::{Refusal, Thoughts};
+use crate::answer::calls::{self, Call};
+use crate::answer::json::unfenced;
+use crate::error::{Diagnostic, Exit};
+use crate::model::{Ledger, Purchases};
+use crate::pipeline::{Stages, Unfinished};
+use crate::pool::{Candidate, Message, Pool, Problem, Spend, Stage, Status, ToolCall};
+use crate::report::Answer;
+use crate::sample::{self, Sampler, Structure};
+use crate::select::{self, Selector};
+
+pub struct Service {
+    pub stages: Stages,
+    pub ledger: Ledger,
+    pub selector: Selector,
+    pub most_samples: u32,
+    pub thoughts: Thoughts,
+    /// If pools are recorded: their step, and the index of the next.
+    pub record: Option<(u32, Arc<AtomicU64>)>,
+    /// Cancels every request.
+    pub closing: CancellationToken,
+    /// Each request holds it for reading until it is settled.
+    pub working: RwLock<()>,
+}
+
+/// What the client is told.
+pub struct Winner {
+    pub id: String,
+    pub idx: u32,
+    pub model: String,
+    pub text: String,
+    pub reasoning: Option<String>,
+    pub calls: Vec<ToolCall>,
+    pub is_cut_off: bool,
+    /// Over every call that was made.
+    pub usage: Spend,
+    /// How it was chosen.
+    pub account: Value,
+}
+
+impl Service {
+    pub fn model(&self) -> Option<&str> {
+        Some(&self.stages.sampler.as_ref()?.caller.settings().model)
+    }
+
+    /// If the client goes away, this future is dropped. The work is a task of its own, so that it can
+    /// then stop its calls and account for them.
+    pub(super) async fn answer(self: Arc<Self>, mut order: Order) -> Result<Winner, Refusal> {
+        self.thoughts.restore(&mut order.problem.question.messages);
+        let (sampler, gone) = (self.sampler(&order)?, self.closing.child_token());
+        let _waiting = gone.clone().drop_guard();
+        let work = tokio::spawn(async move {
+            let (_working, ledger) = (self.working.read().await, Arc::new(self.ledger.branch()));
+            let mut work = Box::pin(self.work(
+                Pool { problem: order.problem, ..Pool::default() },
+                &sampler,
+                &ledger,
+            ));
+            if let Some(done) = gone.run_until_cancelled(&mut work).await {
+                return done;
+            }
+            ledger.halt.stop(Diagnostic::new(Exit::Interrupted, "the request was cancelled"));
+            ledger.halt.abandon();
+            work.await
+        });
+        work.await.map_err(|error| Refusal::unavailable(&Diagnostic::failed(error)))?
+    }
+
+    /// The client runs its own tools, so a candidate is one turn.
+    fn sampler(&self, order: &Order) -> Result<Sampler, Refusal> {
+        let usual = self.stages.sampler.as_ref().ok_or_else(Refusal::no_model)?;
+        let sample::Order::Fill { n, stopping } = usual.order else {
+            return Err(Refusal::no_model());
+        };
+        let n = order.n.unwrap_or(n);
+        if !(1..=self.most_samples).contains(&n) {
+            return Err(Refusal::invalid(format!(
+                "the number of samples must be from 1 to {}",
+                self.most_samples
+            )));
+        }
+        let mut prompter = usual.prompter.clone();
+        (prompter.max_turns, prompter.overrides) = (1, order.overrides.clone());
+        // The server's own cap is a limit, and not only a default.
+        let cap = usual.caller.settings().sampling.max_tokens.unwrap_or(u32::MAX);
+        prompter.overrides.max_tokens = prompter.overrides.max_tokens.map(|asked| asked.min(cap));
+        if order.schema.is_some() {
+            prompter.structure = Some(Arc::new(Structure::new(order.schema.clone())?));
+        }
+        Ok(Sampler {
+            caller: Arc::clone(&usual.caller),
+            mock: None,
+            prompter,
+            order: sample::Order::Fill { n, stopping },
+        })
+    }
+
+    async fn work(
+        &self,
+        mut pool: Pool,
+        sampler: &Sampler,
+        ledger: &Arc<Ledger>,
+    ) -> Result<Winner, Refusal> {
+        let key = pool.problem.key.clone();
+        let purchases = ledger
+            .purchases(&key)
+            .await
+            .map_err(|_| Refusal::unavailable(&Diagnostic::failed("the journal failed")))?;
+        let ran = self.run(&mut pool, sampler, &purchases).await;
+        let winner = match (ran, ledger.halt.reason()) {
+            (Err(Unfinished::Failed(reason)), _) => Err(Refusal::unavailable(&reason)),
+            (_, halted) => self
+                .winner(&pool, sampler, purchases.spent(|_| true).into_values().sum())
+                .ok_or_else(|| failure(&pool, halted, ledger)),
+        };
+        if let Ok(winner) = &winner {
+            self.keep_thinking(&pool.problem, winner, &purchases);
+        }
+        if let Some((_, next)) = self.record.as_ref().filter(|_| !pool.candidates.is_empty()) {
+            pool.idx = next.fetch_add(1, Ordering::Relaxed);
+            if let Err(error) = ledger.journal.finish(pool, purchases.into_used()).await {
+                tracing::warn!("a pool was not recorded: {error}");
+            }
+        }
+        let _ = ledger.journal.discard(key).await;
+        winner
+    }
+
+    async fn run(
+        &self,
+        pool: &mut Pool,
+        sampler: &Sampler,
+        purchases: &Purchases,
+    ) -> Result<(), Unfinished> {
+        let step = self.record.as_ref().map_or(0, |(step, _)| *step);
+        self.stages.gather(Some(sampler), pool, step, purchases).await?;
+        for row in pool.candidates.iter_mut().filter(|_| sampler.prompter.overrides.must_call) {
+            if row.is_eligible() && said(row, &pool.problem).1.is_empty() {
+                row.reject(Some(Stage::Preconditions.rejects("it calls no tool, and has to")));
+                row.answer_group = None;
+            }
+        }
+        if self.chooses(pool) {
+            return self.stages.choose(pool, step, purchases).await;
+        }
+        select::settle(&[Selector::First], pool);
+        Ok(())
+    }
+
+    fn keep_thinking(
+        &self,
+        problem: &Problem,
+        winner: &Winner,
+        purchases: &Purchases,
+    ) -> Option<()> {
+        let (call, before) = (winner.calls.first()?, problem.question.conversation().pop()?);
+        self.thoughts.keep(&before, call, purchases.native(sample::STAGE, winner.idx)?);
+        Some(())
+    }
+
+    /// A lone candidate is not worth a score or a synthesis.
+    fn chooses(&self, pool: &Pool) -> bool {
+        pool.candidates.len() > 1
+            || self.stages.scorers.is_empty() && self.selector != Selector::Synthesize
+    }
+
+    /// If no candidate is eligible, the first reply is still a reply, cut off or not.
+    fn winner(&self, pool: &Pool, sampler: &Sampler, usage: Spend) -> Option<Winner> {
+        let mut answer =
+            Answer::of(pool, if self.chooses(pool) { &self.selector } else { &Selector::First });
+        let row: &Candidate = answer
+            .chosen
+            .and_then(|idx| pool.get(idx))
+            .or(pool.candidates.iter().find(|row| row.status != Status::Error))?;
+        if let Some(reason) = row.detail::<String>("rejection") {
+            answer.warnings.push(format!("no candidate is eligible, and of this one: {reason}"));
+        }
+        let (text, calls) = said(row, &pool.problem);
+        Some(Winner {
+            id: pool.problem.key.id.clone(),
+            idx: row.idx,
+            model: self.model().unwrap_or_default().into(),
+            text: if sampler.prompter.structure.is_some() { unfenced(text) } else { text }.into(),
+            reasoning: row.reasoning.clone(),
+            calls,
+            is_cut_off: row.status == Status::Truncated,
+            usage,
+            account: json!({
+                "n": pool.originals().len(), "selector": answer.selector, "chosen": row.idx, "calls": usage.calls,
+                "cost_usd": usage.cost_usd, "warnings": answer.warnings,
+            }),
+        })
+    }
+}
+
+/// Its text and its calls. Calls that a model wrote as text become real ones.
+fn said<'a>(row: &'a Candidate, problem: &Problem) -> (&'a str, Vec<ToolCall>) {
+    let (text, tools) = (row.response.as_deref().unwrap_or_default(), problem.tools());
+    let native = row.conversation().1.last().map(Message::calls).unwrap_or_default();
+    let may_be_written = native.is_empty() && !tools.is_empty() && row.is_eligible();
+    let written =
+        may_be_written.then(|| calls::of(row, &tools).ok()).flatten().filter(|it| !it.is_empty());
+    let Some(written) = written else { return (text, native) };
+    let real = |(at, Call { name, arguments })| ToolCall {
+        id: format!("call_{}_{at}", problem.key.id),
+        name,
+        arguments: Value::Object(arguments).to_string(),
+    };
+    let before = text.split_once("<tool_call>").map_or("", |(before, _)| before.trim());
+    (before, written.into_iter().enumerate().map(real).collect())
+}
+
+/// Why there is no reply at all.
+fn failure(pool: &Pool, halted: Option<&Diagnostic>, ledger: &Ledger) -> Refusal {
+    let cause = pool.candidates.iter().find_map(|row| row.error.clone()).unwrap_or_default();
+    match halted {
+        Some(reason) if reason.exit == Exit::Incomplete => {
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, "insufficient_quota", &reason.message)
+        }
+        Some(reason) if reason.exit == Exit::Interrupted => {
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "cancelled", &reason.message)
+        }
+        Some(reason) => Refusal::unavailable(reason),
+        None if ledger.traffic.outcomes().retryable > 0 => {
+            Refusal::unavailable(&Diagnostic::failed(cause))
+        }
+        None => Refusal::invalid(cause),
+    }
+}

@@ -1,0 +1,79 @@
+//! `/v1/verify`: rows as `verify` reads them go in, and verdicts come out.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use futures_util::future::try_join_all;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use super::guard::Parsed;
+use super::{Refusal, Service};
+use crate::dataset::{self, Purpose};
+use crate::error::Diagnostic;
+use crate::pool::{self, Candidate, Entry, Pool, Verdict};
+use crate::sample;
+
+/// Enough to be worth a task, and few enough to share a batch among the cores.
+const ROWS_PER_TASK: usize = 32;
+
+pub async fn check(
+    State(service): State<Arc<Service>>,
+    Extension(Parsed(body)): Extension<Parsed>,
+) -> Result<Json<Value>, Refusal> {
+    if let Some(name) =
+        body.as_object().and_then(|fields| fields.keys().find(|name| *name != "problems"))
+    {
+        return Err(Refusal::invalid(format!(
+            "`{name}` is not supported: the body has only `problems`, and the server chooses how they are checked"
+        )));
+    }
+    let count =
+        rows(&body).ok_or_else(|| Refusal::invalid("`problems` must be a list of rows"))?.len();
+    // Dropping the set ends its tasks, so a client that goes away cancels them.
+    let mut tasks = JoinSet::new();
+    for start in (0..count).step_by(ROWS_PER_TASK) {
+        let (service, body) = (Arc::clone(&service), Arc::clone(&body));
+        tasks.spawn(async move {
+            let own = rows(&body).into_iter().flatten().enumerate().skip(start).take(ROWS_PER_TASK);
+            (start, try_join_all(own.map(|(at, row)| result(&service, at, row))).await)
+        });
+    }
+    let mut parts = tasks.join_all().await;
+    parts.sort_unstable_by_key(|&(start, _)| start);
+    let parts = parts.into_iter().map(|(_, results)| results).collect::<Result<Vec<_>, _>>()?;
+    Ok(Json(Value::from_iter([("results", parts.into_iter().flatten().collect::<Value>())])))
+}
+
+fn rows(body: &Value) -> Option<&Vec<Value>> {
+    body.get("problems").unwrap_or(body).as_array()
+}
+
+async fn result(service: &Service, at: usize, row: &Value) -> Result<Value, Refusal> {
+    let fields =
+        row.as_object().cloned().ok_or_else(|| Diagnostic::bad_input("it is not an object"));
+    let entry = fields.and_then(|fields| dataset::entry_of(fields, None, Purpose::Verify));
+    let (Entry { problem, imported }, _) =
+        entry.map_err(|error| error.at(format_args!("`problems[{at}]`")))?;
+    let prompt = pool::Json::of(&problem.question.conversation());
+    let candidates = (0..)
+        .zip(imported)
+        .map(|(idx, imported)| sample::import(idx, 0, &prompt, imported))
+        .collect();
+    let mut pool = Pool { problem, candidates, ..Pool::default() };
+    service
+        .stages
+        .checkers
+        .check(&mut pool, None)
+        .await
+        .map_err(|reason| Refusal::unavailable(&reason))?;
+    let finding = |row: &Candidate| {
+        let is_known = pool.facts.verifier.is_some() && row.verdict() != Some(Verdict::Undecided);
+        let detail = row.check.as_ref().and_then(|check| check.detail.as_ref());
+        json!({"verdict": row.verdict(), "reward": is_known.then(|| f64::from(row.succeeds())), "status": row.status, "answer": row.answer, "detail": detail})
+    };
+    Ok(
+        json!({"id": pool.problem.key.id, "verifier": pool.facts.verifier, "candidates": pool.candidates.iter().map(finding).collect::<Value>()}),
+    )
+}

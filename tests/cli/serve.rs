@@ -1,0 +1,275 @@
+//! `serve`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, Invocation, RESULTS, Running, eventually, project, required};
+use crate::server::{Call, Reply, Server};
+
+const CHAT: &str = "/v1/chat/completions";
+const USUAL: &str = "Host: localhost\r\nContent-Type: application/json";
+
+struct Served {
+    running: Running,
+    address: String,
+}
+
+impl Served {
+    fn start(command: Invocation) -> Self {
+        let mut running = command.words("--port 0").start();
+        eventually(|| running.has_ended() || running.stderr().contains("Listening on"));
+        let said = running.stderr();
+        let address = said.split_once("Listening on http://").expect(&said).1.split('/').next();
+        Self { address: address.unwrap().into(), running }
+    }
+
+    fn before(folder: &Folder, upstream: &Server, words: &str) -> Self {
+        Self::start(
+            folder
+                .bestofn(&format!("serve --model open-model --base-url {} {words}", upstream.url)),
+        )
+    }
+
+    fn send(&self, route: &str, headers: &str, body: &Value) -> TcpStream {
+        let (mut stream, body) = (TcpStream::connect(&self.address).unwrap(), body.to_string());
+        let length = body.len();
+        let request = format!(
+            "{route} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+        );
+        let _ = stream.write_all(request.as_bytes());
+        stream
+    }
+
+    fn exchange(&self, route: &str, headers: &str, body: &Value) -> (u16, Value) {
+        let mut reply = Vec::new();
+        let _ = self.send(route, headers, body).read_to_end(&mut reply);
+        let reply = String::from_utf8(reply).unwrap();
+        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.parse().unwrap())
+    }
+
+    fn post(&self, path: &str, body: &Value) -> (u16, Value) {
+        self.exchange(&format!("POST {path}"), USUAL, body)
+    }
+}
+
+fn question(more: &Value) -> Value {
+    let mut body =
+        json!({"model": "any", "messages": [{"role": "user", "content": "What is 4 + 1?"}]});
+    body.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    body
+}
+
+fn first_is_wrong(call: &Call) -> Reply {
+    if call.number == 0 { call.wrong() } else { call.right() }
+}
+
+#[test]
+fn the_winner_is_an_ordinary_reply_and_its_pool_is_recorded() {
+    let (folder, upstream) = (Folder::new(), Server::start(first_is_wrong));
+    let words = format!("-n 3 -c 1 --max-n 4 -o {RESULTS}");
+    let served = Served::before(&folder, &upstream, &words);
+    let (status, reply) = served.post(CHAT, &question(&json!({"temperature": 0.25, "n": 1})));
+    let call = &upstream.calls()[1];
+    assert_eq!(
+        (status, &reply["choices"][0]["message"]["content"]),
+        (200, &json!(call.right().text))
+    );
+    assert_eq!((call.prompt(), &call.body["temperature"]), ("What is 4 + 1?", &json!(0.25)));
+
+    let (_, single) = served.post(CHAT, &question(&json!({"best_of": 1})));
+    let tokens = |reply: &Value| reply["usage"]["total_tokens"].as_u64().unwrap();
+    assert_eq!((upstream.count(), tokens(&reply)), (4, 3 * tokens(&single)));
+    assert_eq!(served.post(CHAT, &question(&json!({"best_of": 5}))).0, 400);
+    assert_eq!(
+        served.exchange("GET /v1/models", USUAL, &json!(0)).1["data"][0]["id"],
+        "open-model"
+    );
+    served.running.signal("TERM");
+    served.running.exits(0);
+
+    let again = Served::before(&folder, &upstream, &words);
+    again.post(CHAT, &question(&Value::Null));
+    again.running.signal("INT");
+    again.running.exits(0);
+    assert_eq!(folder.column("problem_idx"), json!([0, 0, 0, 1, 2, 2, 2]));
+    assert_eq!(folder.report()["usage"]["calls"], 7);
+}
+
+#[test]
+fn a_reply_has_the_form_that_was_asked_for() {
+    let (folder, upstream) =
+        (Folder::new(), Server::start(|_| Reply::text("```json\n{\"a\": 1}\n```")));
+    let served = Served::before(&folder, &upstream, &format!("-n 3 -c 1 -o {RESULTS}"));
+    let message = |more| served.post(CHAT, &question(&more)).1["choices"][0]["message"].clone();
+    assert_eq!(
+        message(json!({"response_format": {"type": "json_object"}, "best_of": 1}))["content"],
+        r#"{"a": 1}"#
+    );
+
+    let written = r#"<tool_call>{"name": "f", "arguments": {}}</tool_call>"#;
+    upstream.script(move |call| Reply::text(if call.number == 3 { written } else { "No need." }));
+    let tools = json!([{"type": "function", "function": {"name": "f"}}]);
+    let turn = message(json!({"tools": tools, "tool_choice": "required"}));
+    assert_eq!(
+        (&turn["content"], &turn["tool_calls"][0]["function"]["name"]),
+        (&Value::Null, &json!("f"))
+    );
+    served.running.signal("TERM");
+    served.running.exits(0);
+    let chosen =
+        folder.rows().iter().filter(|row| row["selected_by"].to_string().contains("auto")).count();
+    assert_eq!(chosen, 2);
+}
+
+#[test]
+fn claude_gets_its_signed_thinking_back_with_a_tools_result() {
+    let upstream = Server::start(|call| {
+        if call.results().is_empty() {
+            Reply::calling(&[("f", json!({}))])
+        } else {
+            Reply::text("Done.")
+        }
+    });
+    let (folder, root) = (Folder::new(), upstream.url.trim_end_matches("/v1"));
+    let served = Served::start(folder.bestofn(&format!(
+        "serve --provider claude --model claude-sonnet-4-5 -n 2 --base-url {root}"
+    )));
+    let mut body = question(&json!({"tools": [{"type": "function", "function": {"name": "f"}}]}));
+    let turn = served.post(CHAT, &body).1["choices"][0]["message"].take();
+    let result =
+        json!({"role": "tool", "tool_call_id": turn["tool_calls"][0]["id"], "content": "1"});
+    body["messages"].as_array_mut().unwrap().extend([turn, result]);
+    let (_, reply) = served.post(CHAT, &body);
+    assert_eq!(reply["choices"][0]["message"]["content"], "Done.", "{reply}");
+}
+
+#[test]
+fn one_clients_bad_value_does_not_touch_the_next() {
+    let upstream = Server::start(|call| match call.body["temperature"].as_f64() {
+        Some(1.5) => Reply::error(400, "invalid_value", "`temperature` is above the maximum"),
+        _ => call.right(),
+    });
+    let folder = Folder::new();
+    let served = Served::before(&folder, &upstream, "-n 1");
+    let status = |heat| served.post(CHAT, &question(&json!({"temperature": heat}))).0;
+    assert_eq!([status(1.5), status(0.5)], [400, 200]);
+    assert_eq!(upstream.calls()[1].body["temperature"], 0.5);
+}
+
+#[test]
+fn a_page_a_stranger_and_a_large_body_are_turned_away() {
+    let (folder, upstream) = (Folder::new(), Server::start(Call::right));
+    let (served, body) =
+        (Served::before(&folder, &upstream, "-n 1 --max-body-mb 1"), question(&Value::Null));
+    for (headers, status) in [
+        (&*format!("{USUAL}\r\nOrigin: http://localhost:3000"), 403),
+        ("Host: page.example\r\nContent-Type: application/json", 403),
+        ("Host: localhost\r\nContent-Type: text/plain", 415),
+    ] {
+        assert_eq!(served.exchange(&format!("POST {CHAT}"), headers, &body).0, status, "{headers}");
+    }
+    assert_eq!(served.post(CHAT, &question(&json!({"user": "x".repeat(1 << 20)}))).0, 413);
+    assert_eq!(upstream.count(), 0);
+
+    folder.bestofn("serve --host 0.0.0.0 --port 0").exits(2).says("BESTOFN_API_KEY");
+    let keyed = Served::start(folder.bestofn("serve").env("BESTOFN_API_KEY", "secret"));
+    let status = |route, key| {
+        keyed.exchange(route, &format!("{USUAL}\r\nAuthorization: Bearer {key}"), &body).0
+    };
+    assert_eq!(
+        [
+            status("GET /v1/models", "guess"),
+            status("GET /v1/models", "secret"),
+            status("GET /health", "guess")
+        ],
+        [401, 200, 200]
+    );
+}
+
+#[test]
+fn a_request_cannot_choose_a_url_or_a_command() {
+    let (folder, upstream, other) =
+        (Folder::new(), Server::start(Call::right), Server::start(Call::right));
+    let served = Served::before(&folder, &upstream, "-n 1");
+    let settings = json!({"base_url": other.url, "command": "touch ran", "verifier": "command"});
+    assert_eq!(served.post(CHAT, &question(&settings)).0, 200);
+    let row = json!({"answer": "1", "response": "1", "command": "touch ran"});
+    served.post("/v1/verify", &json!({"problems": [row]}));
+    assert_eq!(served.post("/v1/verify", &json!({"problems": [], "command": "touch ran"})).0, 400);
+    assert_eq!((other.count(), folder.files().len()), (0, 0));
+}
+
+#[test]
+fn a_client_that_leaves_frees_its_place_and_buys_no_more() {
+    let slow = |call: &Call| call.right().after(if call.number == 0 { 600_000 } else { 0 });
+    let (folder, upstream) = (Folder::new(), Server::start(slow));
+    let served = Served::before(&folder, &upstream, "-n 4 -c 1 --max-queue 1");
+    let waiting = served.send(&format!("POST {CHAT}"), USUAL, &question(&Value::Null));
+    eventually(|| upstream.count() == 1);
+    let single = || served.post(CHAT, &question(&json!({"best_of": 1}))).0;
+    assert_eq!(single(), 429);
+    drop(waiting);
+    eventually(|| single() == 200);
+    assert_eq!(upstream.count(), 2);
+}
+
+#[test]
+fn the_budget_spans_requests() {
+    let (folder, upstream) = (Folder::new(), Server::start(Call::right));
+    folder.write("exp.yaml", "generation: {max_tokens: 30, price: {input: 0, output: 1000}}");
+    let served = Served::before(&folder, &upstream, "--config exp.yaml -n 1 --budget-usd 0.1");
+    let replies: Vec<_> = (0..12).map(|_| served.post(CHAT, &question(&Value::Null))).collect();
+    let spent: f64 = replies.iter().filter_map(|(_, it)| it["bestofn"]["cost_usd"].as_f64()).sum();
+    assert!(spent > 0.05 && spent <= 0.1, "{spent}");
+    assert_eq!(
+        (replies[11].0, &replies[11].1["error"]["code"]),
+        (429, &json!("insufficient_quota"))
+    );
+}
+
+#[test]
+fn verdicts_come_in_order_and_a_bad_row_is_named() {
+    let folder = Folder::new();
+    let served = Served::start(folder.bestofn("serve"));
+    let mut rows: Vec<_> =
+        (0..70).map(|at| json!({"answer": at, "candidates": ["\\boxed{33}", ""]})).collect();
+    rows.push(json!({"prompt": "Say anything.", "response": "Anything."}));
+    let (_, reply) = served.post("/v1/verify", &json!({"problems": rows}));
+    let rewards = |at: usize| {
+        reply["results"][at]["candidates"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["reward"].clone())
+            .collect::<Value>()
+    };
+    assert_eq!(
+        [rewards(32), rewards(33), rewards(70)],
+        [json!([0.0, 0.0]), json!([1.0, 0.0]), json!([null])]
+    );
+    let (status, reply) = served.post("/v1/verify", &json!({"problems": [rows[0], 7]}));
+    assert!(status == 400 && reply.to_string().contains("problems[1]"), "{reply}");
+    assert_eq!(served.post(CHAT, &question(&Value::Null)).0, 404);
+}
+
+#[test]
+#[ignore = "needs Python with the openai package"]
+fn the_official_sdk_and_the_reward_function_work() {
+    let upstream = Server::start(|call| match call.results().first() {
+        Some(result) => Reply::text(format!("The answer is {result}.")),
+        None if call.body["tools"].is_array() => Reply::calling(&[("add", json!({"a": 4}))]),
+        None => Reply::text("The answer is 5."),
+    });
+    let folder = Folder::new();
+    let served = Served::before(&folder, &upstream, "-n 3");
+    folder
+        .program(&required("BESTOFN_PYTHON"))
+        .arg(project("tests/support/call_server.py"))
+        .env("BESTOFN_URL", format!("http://{}/v1", served.address))
+        .env("PYTHONPATH", project("experiments"))
+        .env("PYTHONDONTWRITEBYTECODE", "1")
+        .succeeds();
+    assert_eq!(upstream.count(), 30);
+}
