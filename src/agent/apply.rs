@@ -20,14 +20,14 @@ pub fn apply(git: &Git, patch: &Path) -> Result<()> {
         .map(|path| (git.folder.join(path), backup.path().join(path)))
         .collect();
     for (file, kept) in &files {
-        copy(file, kept)?;
+        copy_file(file, kept)?;
     }
     if let Err(error) = git.bytes("apply --whitespace=nowarn", &[patch.as_ref()]) {
         for (file, _) in &files {
             let _ = std::fs::remove_file(file);
             let _ = file.parent().map(std::fs::remove_dir);
         }
-        let failures = files.iter().filter(|(file, kept)| copy(kept, file).is_err()).count();
+        let failures = files.iter().filter(|(file, kept)| copy_file(kept, file).is_err()).count();
         if failures > 0 {
             tracing::error!(
                 "{failures} files could not be put back; they are in `{}`",
@@ -41,8 +41,11 @@ pub fn apply(git: &Git, patch: &Path) -> Result<()> {
 }
 
 /// A file or a link, if there is one.
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    let Some(kind) = from.symlink_metadata().ok().filter(|it| !it.is_dir()) else { return Ok(()) };
+pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    let Some(kind) = from.symlink_metadata().ok().filter(|it| it.is_file() || it.is_symlink())
+    else {
+        return Ok(());
+    };
     fs_err::create_dir_all(to.parent().unwrap_or(to))?;
     #[cfg(unix)]
     if kind.is_symlink() {

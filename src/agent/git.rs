@@ -84,8 +84,17 @@ impl Git {
     }
 
     pub fn is_ignored(&self) -> bool {
-        let own = self.list("ls-files --others --ignored --exclude-standard --directory -z", &[]);
-        own.is_ok_and(|paths| paths.iter().any(|path| path == "./"))
+        self.ignored().is_ok_and(|paths| paths.iter().any(|path| path == "./"))
+    }
+
+    /// The files and whole folders that it ignores.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        self.list("ls-files --others --ignored --exclude-standard --directory -z", &[])
+    }
+
+    /// The files that it tracks although it would ignore them.
+    pub fn forced(&self) -> Result<Vec<String>> {
+        self.list("ls-files --cached --ignored --exclude-standard -z", &[])
     }
 
     /// The paths in the index that have this mode.

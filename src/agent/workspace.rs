@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tempfile::TempDir;
 
+use super::apply::{apply, copy_file};
 use super::git::{Git, LINK, SUBMODULE};
 use crate::error::Diagnostic;
 
@@ -17,7 +18,6 @@ const SETTINGS: [&str; 3] = [".claude", ".mcp.json", "CLAUDE.local.md"];
 /// More than this is a home folder and no project.
 const MOST_FILES: u64 = 200_000;
 const MOST_BYTES: u64 = 4 << 30;
-const IGNORED: &str = "--ignored --exclude-standard -z";
 
 pub struct Workspace {
     /// The original, with the repository that holds its snapshot.
@@ -111,8 +111,7 @@ impl Workspace {
         for link in git.staged(LINK)? {
             self.redirect(&copy.root.join(link), &copy.root)?;
         }
-        copy.start =
-            (git.snapshot()?, git.list(&format!("ls-files --others {IGNORED} --directory"), &[])?);
+        copy.start = (git.snapshot()?, git.ignored()?);
         Ok(copy)
     }
 
@@ -136,27 +135,21 @@ impl Workspace {
         else {
             return Ok(());
         };
-        fs_err::create_dir_all(if kind.is_dir() { to } else { to.parent().unwrap_or(to) })?;
         if kind.is_dir() {
+            fs_err::create_dir_all(to)?;
             for entry in fs_err::read_dir(from)? {
                 let name = entry?.file_name();
                 self.copy_plain(&from.join(&name), &to.join(name))?;
             }
         } else if to.symlink_metadata().is_err() {
-            #[cfg(unix)]
-            if kind.is_symlink() {
-                fs_err::os::unix::fs::symlink(fs_err::read_link(from)?, to)?;
-            }
-            if kind.is_file() {
-                fs_err::copy(from, to)?;
-            }
+            copy_file(from, to)?;
         }
         Ok(())
     }
 
     /// All of it or, on a conflict, nothing.
     pub fn apply(&self, patch: &Path) -> Result<()> {
-        super::apply::apply(&self.git, patch)
+        apply(&self.git, patch)
     }
 }
 
@@ -198,8 +191,7 @@ impl Copy<'_> {
         git.stage_all()?;
         git.for_each("rm -r --cached --force --quiet --ignore-unmatch", ignored)?;
         let own = self.root.join(".git").exists().then(|| Git::within(&self.root));
-        let forced =
-            own.and_then(|own| own.list(&format!("ls-files --cached {IGNORED}"), &[]).ok());
+        let forced = own.and_then(|own| own.forced().ok());
         git.for_each("update-index --add --remove", &forced.unwrap_or_default())?;
         git.bytes(&format!("diff-tree -r --patch --binary {base} {}", git.line("write-tree")?), &[])
     }
