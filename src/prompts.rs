@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::pool::{Message, Role};
 
 pub const AGENT: &str = include_str!("../prompts/agent.jinja");
+pub const COMPLETE: &str = include_str!("../prompts/complete.jinja");
 pub const FALLBACK: &str = include_str!("../prompts/fallback.jinja");
 pub const JUDGMENT: &str = include_str!("../prompts/judgment.jinja");
 pub const MOCK_TOOL: &str = include_str!("../prompts/mock_tool.jinja");
@@ -20,6 +21,7 @@ pub const PAIRWISE: &str = include_str!("../prompts/pairwise.jinja");
 pub const PLAIN_MODEL: &str = include_str!("../prompts/plain_model.jinja");
 pub const REFUSAL: &str = include_str!("../prompts/refusal.jinja");
 pub const RUBRIC: &str = include_str!("../prompts/rubric.jinja");
+pub const STYLE: &str = include_str!("../prompts/style.jinja");
 pub const SYNTHESIZE: &str = include_str!("../prompts/synthesize.jinja");
 pub const TASK: &str = include_str!("../prompts/task.jinja");
 pub const USC: &str = include_str!("../prompts/usc.jinja");

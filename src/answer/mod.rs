@@ -8,6 +8,7 @@ pub mod confidence;
 pub mod json;
 pub mod math;
 pub mod refusal;
+pub mod residue;
 mod thinking;
 
 use std::collections::HashMap;

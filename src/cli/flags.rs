@@ -96,7 +96,7 @@ impl OnePromptArgs {
         let mut flags = self.sampling.flags(provider)?;
         self.size.set(&mut flags);
         let mut experiment = self.step.experiment(flags)?;
-        experiment.dataset = config::Dataset::default();
+        (experiment.dataset, experiment.completion) = Default::default();
         if experiment.early_stop.rule == Some(Stop::Verified)
             && experiment.verification.command.is_none()
         {

@@ -9,13 +9,12 @@ use super::flags::{SamplingArgs, SizeArgs, StepArgs};
 use super::preflight;
 use super::step::{Ended, Step};
 use crate::compat::Converted;
-use crate::config::{self, Duty, Experiment, Generation};
+use crate::config::{self, Completion, CompletionKeys, Duty, Experiment, Generation};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
 use crate::pool::Problem;
-
 use crate::store::{self, Command, Existing, Manifest, Results, Run, Staging};
 
 const DEFAULT_OUTPUT: &str = "results.parquet";
@@ -46,12 +45,20 @@ pub struct Args {
     sampling: SamplingArgs,
     #[command(flatten)]
     size: SizeArgs,
+    /// Complete each pool after sampling it, as a `completion` section does
+    #[arg(long, help_heading = "Completion")]
+    complete: bool,
+    #[command(flatten)]
+    completion: CompletionKeys,
 }
 
 pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     let mut flags = args.sampling.flags(provider)?;
     args.size.set(&mut flags);
     flags.dataset = config::Dataset { source: args.dataset, ..args.slice };
+    let completes = args.complete || args.completion != CompletionKeys::default();
+    flags.completion =
+        completes.then(|| Completion { own: args.completion, ..Completion::default() });
     let mut experiment = args.step.experiment(flags)?;
     let checkpoint = args.resume_from_checkpoint.or(experiment.output.resume_from.take());
     let output = experiment
@@ -102,8 +109,8 @@ pub fn sample(mut step: Step, run: Run, staging: Staging, yes: bool) -> Result<E
     let index = place(run.manifest(), &step.record, run.path())?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
     let plan = preflight::plan(&source, &step)?;
-    if plan.calls > 0 {
-        preflight::require_free_indices(&run)?;
+    if plan.calls > 0 || step.stages.completer.is_some() {
+        preflight::require_free_indices(&run, Command::Generate)?;
     }
     preflight::confirm(&plan, &step, yes)?;
     step.plan = Some(plan);
@@ -146,7 +153,15 @@ fn place(manifest: &Manifest, new: &store::Step, output: &Path) -> Result<u32, D
             || Run::occupied(format!("`{output}` holds candidates that were made elsewhere"));
         return if manifest.steps.is_empty() { Ok(0) } else { Err(imported()) };
     };
-    let changes = Generation::changes(&earlier.settings["generation"], &new.settings["generation"]);
+    let mut changes =
+        Generation::changes(&earlier.settings["generation"], &new.settings["generation"]);
+    match (&earlier.settings["completion"], &new.settings["completion"]) {
+        (before, _) if before["model"].is_null() => {}
+        (_, now) if now.is_null() => changes.push("it had `--complete`".into()),
+        (before, now) => changes.extend(
+            Completion::changes(before, now).iter().map(|it| format!("in `completion`, {it}")),
+        ),
+    }
     // If no request was ever answered, there is nothing to be inconsistent with.
     if changes.is_empty() || earlier.usage.calls == 0 {
         return Ok(index);

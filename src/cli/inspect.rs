@@ -42,6 +42,9 @@ pub struct Args {
     /// The selectors to show, which may be rules that the run has not had [default: the run's]
     #[arg(long, value_name = "SELECTORS", value_delimiter = ',')]
     by: Vec<Selector>,
+    /// Measure the live rows, as `regen` and `complete` left them, in place of the original ones
+    #[arg(long, conflicts_with_all = ["problem", "missed"])]
+    repaired: bool,
     /// Show one pool, with every verdict and score
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     problem: Option<String>,
@@ -52,6 +55,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    #[value(alias = "table")]
     Text,
     Json,
     #[value(alias = "md")]
@@ -59,10 +63,17 @@ pub enum Format {
     Csv,
 }
 
+impl Format {
+    pub fn given(format: Option<Self>, json: bool) -> Self {
+        format.unwrap_or(if json { Self::Json } else { Self::Text })
+    }
+}
+
 pub fn run(args: &Args) -> Result<()> {
-    let format = args.format.unwrap_or(if args.json { Format::Json } else { Format::Text });
+    let format = Format::given(args.format, args.json);
     let options = Options {
         is_brief: false,
+        is_repaired: args.repaired,
         ks: args.k.iter().map(|k| k.get()).collect(),
         selectors: args.by.clone(),
     };

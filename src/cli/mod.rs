@@ -2,6 +2,8 @@
 
 mod agent;
 mod ask;
+mod compare;
+mod complete;
 mod export;
 mod flags;
 mod generate;
@@ -57,6 +59,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Write training data from a run
     Export(export::Args),
+    /// Check runs against published or pinned figures
+    Compare(compare::Args),
     /// The commands that sample, with OpenAI or a compatible server
     #[command(subcommand)]
     Openai(Sampling),
@@ -77,6 +81,8 @@ enum Sampling {
     Generate(Box<generate::Args>),
     /// Sample again for some rows of a run
     Regen(Box<regen::Args>),
+    /// Repair the pools of a run: finish promising attempts, and evict fragments (CACC)
+    Complete(Box<complete::Args>),
     /// Sample N answers to one prompt, and print the best
     Ask(Box<ask::Args>),
     /// Serve best of N behind the API of OpenAI, and the verifiers at `/v1/verify`
@@ -118,6 +124,7 @@ fn run(command: Command) -> Result<()> {
         Command::Inspect(args) => return inspect::run(&args),
         Command::Agent(args) => return agent::run(&args),
         Command::Export(args) => return export::run(&args),
+        Command::Compare(args) => return compare::run(&args),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),
         Command::Openai(sampling) => (Some(Provider::Openai), sampling),
@@ -128,6 +135,7 @@ fn run(command: Command) -> Result<()> {
         Sampling::Generate(args) => generate::run(*args, provider),
         Sampling::Serve(args) => serve::run(&args, provider),
         Sampling::Ask(args) => ask::run(&args, provider),
+        Sampling::Complete(args) => complete::run(&args, provider),
         Sampling::Regen(args) => regen::run(&args, provider),
     }
 }

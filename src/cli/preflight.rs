@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use super::step::Step;
 use crate::error::Diagnostic;
+use crate::model::Caller;
 use crate::pipeline::{Plan, Source};
 use crate::pool::ProblemKey;
-use crate::store::{Command, Run, journal_path};
+use crate::store::{Command, Manifest, Run, journal_path};
 use crate::terminal;
 use crate::words::count;
 
@@ -31,18 +32,37 @@ pub fn keep_apart(input: &Path, output: &Path) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-pub fn unfinished_regen(has: &str) -> Diagnostic {
-    Diagnostic::bad_input(format!("an unfinished `regen` has {has}"))
+fn unfinished(command: Command, has: &str) -> Diagnostic {
+    Diagnostic::bad_input(format!("an unfinished `{command}` has {has}"))
         .hint("run that command again first; with `--budget-usd 0` it buys nothing more")
 }
 
-/// A new row would take an index under which a reply of `regen` is journaled.
-pub fn require_free_indices(run: &Run) -> Result<()> {
-    let regen = run.manifest().latest(Command::Regen);
-    if regen.map_or(Ok(0), |(regen, _)| run.unused_replies(regen))? > 0 {
-        return Err(unfinished_regen("paid replies waiting").into());
+/// A new row would take an index under which a reply of another command is journaled.
+pub fn require_free_indices(run: &Run, own: Command) -> Result<()> {
+    for command in [Command::Regen, Command::Complete].into_iter().filter(|&it| it != own) {
+        if run.manifest().latest(command).map_or(Ok(0), |(step, _)| run.unused_replies(step))? > 0 {
+            return Err(unfinished(command, "paid replies waiting").into());
+        }
     }
     Ok(())
+}
+
+/// The step at `index` if it is asked for without `changes`, and otherwise a new one, as long as
+/// that abandons no paid reply.
+pub fn resume_or_start(
+    manifest: &Manifest,
+    run: Option<&Run>,
+    index: u32,
+    changes: &[String],
+) -> Result<u32> {
+    let waiting = run.map_or(Ok(0), |run| run.unused_replies(index))?;
+    if changes.is_empty() {
+        return Ok(index);
+    } else if waiting == 0 {
+        return Ok(manifest.next_step());
+    }
+    let has = format!("{} waiting, and {}", count(waiting, "paid reply"), changes.join("; "));
+    Err(unfinished(manifest.steps[index as usize].command, &has).into())
 }
 
 /// Counts the calls, and warns about any that would be wasted.
@@ -95,11 +115,7 @@ pub fn describe(plan: &Plan, Step { stages, experiment, .. }: &Step, run: &Path)
     for message in plan.first_prompt.iter().flatten() {
         writeln!(text, "[{}]\n{}\n", message.role, message.content)?;
     }
-    let (calls, problems) = (count(plan.calls, "call"), count(plan.problems, "problem"));
-    write!(text, "{calls} to `{}` for {problems}.", sampler.caller.settings().model)?;
-    if plan.calls > 0 {
-        write!(text, "\nCost: {}.", cost(plan))?;
-    }
+    text.push_str(&summary(plan, &sampler.caller));
     if plan.has_tool_loops {
         write!(
             text,
@@ -110,13 +126,22 @@ pub fn describe(plan: &Plan, Step { stages, experiment, .. }: &Step, run: &Path)
     if sampler.order.stops_early() {
         write!(text, "\nEarly stopping will save some of them.")?;
     }
-    if stages.callers().count() > 1 {
+    if stages.completer.as_ref().is_some_and(|it| it.caller.is_some()) {
+        write!(text, "\nThe completions come on top.")?;
+    } else if stages.callers().count() > 1 {
         write!(text, "\nThe calls of other models, such as a judge, come on top.")?;
     }
     if journal_path(run).exists() {
         write!(text, "\nSome of them may be in `{}` already.", journal_path(run).display())?;
     }
     Ok(terminal::data(&text)?)
+}
+
+/// The calls, and the range of their cost.
+pub fn summary(plan: &Plan, caller: &Caller) -> String {
+    let (calls, problems) = (count(plan.calls, "call"), count(plan.problems, "problem"));
+    let cost = if plan.calls > 0 { format!("\nCost: {}.", cost(plan)) } else { String::new() };
+    format!("{calls} to `{}` for {problems}.{cost}", caller.settings().model)
 }
 
 fn cost(plan: &Plan) -> String {

@@ -14,7 +14,7 @@ use crate::model::Provider;
 use crate::pipeline::Source;
 use crate::sample::{Order, Replace};
 use crate::store::{self, Command, Detail, Manifest, Results, Run, State};
-use crate::words::{count, literals};
+use crate::words::literals;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bestofn claude regen results.parquet --failed-only")]
@@ -80,6 +80,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let source = Source::run(Some(stored), index).touched_by(Order::Replace(replace));
     let plan = preflight::plan(&source, &step)?;
     let Some(run) = run else { return preflight::describe(&plan, &step, &args.results) };
+    preflight::require_free_indices(&run, Command::Regen)?;
     if plan.calls == 0 {
         tracing::info!("No row is left to sample again.");
     }
@@ -127,14 +128,5 @@ fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u3
     if earlier.settings["regen"] != new.settings["regen"] {
         changes.push(format!("its filters were `{}`", earlier.settings["regen"]));
     }
-    let waiting = run.map_or(Ok(0), |run| run.unused_replies(index))?;
-    if changes.is_empty() {
-        Ok(index)
-    } else if waiting == 0 {
-        Ok(manifest.next_step())
-    } else {
-        let waiting =
-            format!("{} waiting, and {}", count(waiting, "paid reply"), changes.join("; "));
-        Err(preflight::unfinished_regen(&waiting).into())
-    }
+    preflight::resume_or_start(manifest, run, index, &changes)
 }

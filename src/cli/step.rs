@@ -64,10 +64,8 @@ impl Step {
             let before = steps.get(step as usize).map(|step| &step.settings["scores"][score]);
             before.map(|before| Generation::changes(before, &now[score])).unwrap_or_default()
         })?;
-        if self.stages.selectors.contains(&Selector::Synthesize)
-            && self.record.command != Command::Regen
-        {
-            preflight::require_free_indices(&run)?;
+        if self.stages.selectors.contains(&Selector::Synthesize) {
+            preflight::require_free_indices(&run, self.record.command)?;
         }
         let planned = self.plan.as_ref().filter(|_| !self.stages.works_on_every_pool());
         let work = planned.map_or(source.len(), |plan| plan.problems);
@@ -146,6 +144,11 @@ impl Launch {
 }
 
 impl Ended {
+    /// For a step that another builds on.
+    pub fn quietly(self) -> Result<()> {
+        self.show(|_| Ok(()))
+    }
+
     /// Prints the run's report.
     pub fn report(self, json: bool) -> Result<()> {
         let options = Options { is_brief: !json, ..Options::default() };

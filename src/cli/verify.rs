@@ -1,6 +1,6 @@
 //! `verify`: candidates made elsewhere, or those of a run, through extraction and checking.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -12,7 +12,7 @@ use crate::config::{self, Duty, Experiment};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
-use crate::store::{Command, Manifest, Results, Run, Staging, State};
+use crate::store::{Command, Existing, Manifest, Results, Run, Staging, State};
 
 #[derive(clap::Args)]
 #[command(
@@ -50,24 +50,35 @@ pub fn run(args: Args) -> Result<()> {
         let source = Source::run(run.stored()?, place(run.manifest())).unchecked();
         (run, source)
     } else {
-        let staging;
-        (staging, experiment.dataset.revision) =
-            experiment.dataset.resolve()?.stage(Purpose::Verify)?;
-        let output = experiment.output.path.as_deref().ok_or_else(|| {
-            Diagnostic::bad_input(format!(
-                "`{}` is not a results file, so it cannot be changed in place",
-                args.file.display()
-            ))
-            .hint("name the file to write with `-o results.parquet`")
-        })?;
-        preflight::keep_apart(&args.file, output)?;
-        let run = Run::open(output, args.step.existing())?;
-        let source = importing(staging, &run)?;
-        (run, source)
+        let output = experiment.output.path.clone().ok_or_else(|| needs_output(&args.file))?;
+        import(&mut experiment, &output, args.step.existing())?
     };
     Step::new(Command::Verify, experiment, Duty::Verify)?
         .carry_out(run, source)?
         .report(args.step.json)
+}
+
+pub fn needs_output(file: &Path) -> Diagnostic {
+    Diagnostic::bad_input(format!(
+        "`{}` is not a results file, so it cannot be changed in place",
+        file.display()
+    ))
+    .hint("name the file to write with `-o results.parquet`")
+}
+
+/// Opens the run at `output`, to bring in the candidates of the experiment's dataset.
+pub fn import(
+    experiment: &mut Experiment,
+    output: &Path,
+    existing: Existing,
+) -> Result<(Run, Source)> {
+    let dataset = experiment.dataset.resolve()?;
+    let staging;
+    (staging, experiment.dataset.revision) = dataset.stage(Purpose::Verify)?;
+    preflight::keep_apart(&dataset.source, output)?;
+    let run = Run::open(output, existing)?;
+    let source = importing(staging, &run)?;
+    Ok((run, source))
 }
 
 /// The pools of a step that brings these candidates into a run.

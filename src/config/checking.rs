@@ -83,6 +83,11 @@ pub struct Sandbox {
 
 impl Verification {
     #[must_use]
+    pub fn without_judge(&self) -> Self {
+        Self { judge_fallback: None, ..self.clone() }
+    }
+
+    #[must_use]
     pub fn over(self, base: Self) -> Self {
         // Giving a command is choosing it.
         let verifier =

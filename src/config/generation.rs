@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::list;
-use crate::dataset::{locate, text};
+use crate::dataset::{locate, text, yaml};
 use crate::error::Diagnostic;
 use crate::model::{Api, Key, Precision, Provider, Rates, Reasoning};
 use crate::sample::{BUILT_IN_PERSONAS, Example, built_in_persona, is_default_template};
@@ -174,7 +174,7 @@ impl Generation {
         self.locate_adapter(folder);
         if let Some(Structured::File(path)) = &self.structured_output {
             self.structured_output =
-                Some(Structured::Schema(super::yaml::read(&locate(Path::new(path), folder))?));
+                Some(Structured::Schema(yaml::read(&locate(Path::new(path), folder))?));
         }
         for (key, value) in [("persona", &mut self.persona), ("template", &mut self.template)] {
             let Some(value) =
@@ -255,7 +255,7 @@ impl Generation {
         Self::changes_in(&[&IDENTITY[SUBJECT_KEYS..], &["n"]].concat(), before, now)
     }
 
-    fn changes_in(keys: &[&str], before: &Value, now: &Value) -> Vec<String> {
+    pub(super) fn changes_in(keys: &[&str], before: &Value, now: &Value) -> Vec<String> {
         let describe = |key: &&str| {
             let (before, now) = (&before[key], &now[key]);
             let show = |value: &Value| match value {

@@ -12,6 +12,7 @@ macro_rules! layered {
 }
 
 mod checking;
+mod completion;
 mod flat;
 mod generation;
 mod generator;
@@ -23,7 +24,6 @@ mod scores;
 mod sections;
 mod stages;
 mod stored;
-mod yaml;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -31,14 +31,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use checking::{Sandbox, Verification};
+pub use completion::{Completion, CompletionKeys};
 pub use generation::{Generation, Structured};
-
 pub use roles::{JudgeFlags, Role, Tools};
 pub use scores::{ScoreFlags, Scores};
 pub use sections::{Budget, Dataset, EarlyStop, Logging, Output, Selection, split_names};
 pub use stages::Duty;
 
-use crate::dataset::{self, Fields};
+use crate::dataset::{self, Fields, yaml};
 use crate::error::Diagnostic;
 
 use crate::select::Selector;
@@ -52,6 +52,8 @@ const DEFAULT_CHECKPOINT_EVERY: u64 = 25;
 pub struct Experiment {
     pub dataset: Dataset,
     pub generation: Generation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion: Option<Completion>,
     pub tools: Tools,
     pub verification: Verification,
     pub judge: Option<Role>,
@@ -82,6 +84,9 @@ impl Experiment {
         experiment.dataset.source =
             experiment.dataset.source.map(|source| dataset::locate(&source, path.parent()));
         experiment.generation.read_files(path.parent())?;
+        if let Some(completion) = &mut experiment.completion {
+            completion.model.0.locate_adapter(path.parent());
+        }
         for score in experiment.scores.values_mut() {
             score.model.0.locate_adapter(path.parent());
             score.own.rubrics_from =
@@ -98,6 +103,7 @@ impl Experiment {
         Self {
             dataset: layered!(self.dataset, base.dataset; Dataset { source, config, revision, split, limit, offset, min_query_chars; fields: fields }),
             generation: self.generation.over(base.generation),
+            completion: Completion::layered(self.completion, base.completion),
             verification: self.verification.over(base.verification),
             sandbox: self.sandbox.over(base.sandbox),
             tools: self.tools.over(base.tools),

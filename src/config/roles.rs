@@ -2,11 +2,14 @@
 
 use clap::Args;
 use glob::Pattern;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::{Generation, check_ranges, list};
 use crate::error::Diagnostic;
 use crate::model::{Provider, Rates, Settings};
+use crate::words::literals;
 
 const DEFAULT_MAX_TURNS: u32 = 5;
 /// A budget needs a cap, and these models answer briefly.
@@ -86,6 +89,21 @@ impl Role {
         is_given.then(|| Self(Generation { provider, model, base_url, ..Generation::default() }))
     }
 
+    /// Reads a section that has keys of its own beside a model's. Serde's `flatten` would let a
+    /// misspelt key pass.
+    pub(super) fn beside<Own: DeserializeOwned>(
+        names: &[&str],
+        keys: Map<String, Value>,
+    ) -> serde_json::Result<(Own, Self)> {
+        let (own, model): (Map<_, _>, Map<_, _>) =
+            keys.into_iter().partition(|(key, _)| names.contains(&key.as_str()));
+        let with_own_keys = |error: serde_json::Error| {
+            let own = format!("expected one of {}, `provider`", literals(names));
+            serde::de::Error::custom(error.to_string().replace("expected one of `provider`", &own))
+        };
+        Ok((Own::deserialize(own)?, Self::deserialize(model).map_err(with_own_keys)?))
+    }
+
     pub fn layered(over: Option<Self>, base: Option<Self>) -> Option<Self> {
         match (over, base) {
             (Some(over), Some(base)) => Some(Self(over.0.over(base.0))),
@@ -132,7 +150,7 @@ impl Role {
         }
         if self.0.model.is_none() && self.0.provider != Some(Provider::Local) {
             return Err(Diagnostic::bad_input(format!("no model is given for `{name}`"))
-                .hint(format!("set `{name}.model`; for the judge, `--judge-model` does too")));
+                .hint(format!("set `{name}.model`, or pass `--judge-model` for a judge and `--model` to `complete`")));
         }
         self.0.settings().map_err(|error| error.at(format_args!("`{name}`")))
     }

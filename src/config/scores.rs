@@ -70,21 +70,11 @@ pub struct ScoreFlags {
     pub rescore: bool,
 }
 
-/// Serde's `flatten` would let a misspelt key pass.
 impl TryFrom<Map<String, Value>> for Score {
     type Error = serde_json::Error;
 
     fn try_from(keys: Map<String, Value>) -> Result<Self, Self::Error> {
-        let (own, model): (Map<_, _>, Map<_, _>) =
-            keys.into_iter().partition(|(key, _)| OWN_KEYS.contains(&key.as_str()));
-        let with_own_keys = |error: serde_json::Error| {
-            let own = format!("expected one of {}, `provider`", crate::words::literals(OWN_KEYS));
-            serde::de::Error::custom(error.to_string().replace("expected one of `provider`", &own))
-        };
-        Ok(Self {
-            own: Keys::deserialize(own)?,
-            model: Role::deserialize(model).map_err(with_own_keys)?,
-        })
+        Role::beside(&OWN_KEYS, keys).map(|(own, model)| Self { own, model })
     }
 }
 

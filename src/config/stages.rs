@@ -17,6 +17,7 @@ pub enum Duty {
     Generate,
     Regen(Replace),
     Verify,
+    Complete,
     /// Nothing.
     Choose,
 }
@@ -73,16 +74,21 @@ impl Experiment {
         if settles_doubts || named_judge.is_some() && judges {
             self.judge = hire_judge().ok().map(|(_, resolved)| resolved);
         }
+        self.completion.take_if(|_| !matches!(duty, Duty::Generate | Duty::Complete));
+        let checked_by = self.verifier();
+        let completer =
+            self.completion.as_mut().map(|it| it.resolve(&self.generation, checked_by, &mut cast));
         let order = match duty {
             Duty::Generate => Some(Order::Fill {
                 n: self.generation.n(),
                 stopping: self.early_stop.resolve(self.generation.n())?,
             }),
             Duty::Regen(replace) => Some(Order::Replace(replace)),
-            Duty::Verify | Duty::Choose => None,
+            Duty::Verify | Duty::Complete | Duty::Choose => None,
         };
         let stages = Stages {
             sampler: None,
+            completer: completer.transpose()?,
             checkers,
             verifies,
             judge: doubts.map(|(caller, _)| caller),

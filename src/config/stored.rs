@@ -21,6 +21,7 @@ impl Experiment {
             [&mut stored.judge, &mut stored.rubric, &mut stored.tools.mock].into_iter().flatten();
         roles
             .map(|role| &mut role.0)
+            .chain(stored.completion.as_mut().map(|it| &mut it.model.0))
             .chain([&mut stored.generation])
             .for_each(Generation::distrust);
         for score in stored.scores.values_mut() {
@@ -64,7 +65,7 @@ impl Experiment {
         selection.by.iter_mut().for_each(|by| by.retain(|it| it.is_rule() && it.score().is_none()));
         let Sandbox { cpu_seconds, memory_mb, .. } = sandbox;
         Ok(Self {
-            verification: Verification { judge_fallback: None, ..verification },
+            verification: verification.without_judge(),
             sandbox: Sandbox { cpu_seconds, memory_mb, ..Sandbox::default() },
             tools: Tools { allow: tools.allow, deny: tools.deny, ..Tools::default() },
             selection,

@@ -10,6 +10,7 @@ mod layout;
 pub mod pairs;
 mod remote;
 pub mod text;
+pub mod yaml;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;

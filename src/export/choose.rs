@@ -45,6 +45,10 @@ pub enum Reason {
     Margin,
     #[strum(to_string = "they hold one of Harmony's own tokens")]
     Tokens,
+    #[strum(to_string = "they have no final answer to restate")]
+    NoAnswer,
+    #[strum(to_string = "they show no working for this style")]
+    NoWorking,
 }
 
 #[derive(Clone, Copy)]

@@ -3,11 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::options::{Options, Reasoning};
-use crate::pool::{Brief, Candidate, Message, Origin, Pool, Role, ToolCall};
+use super::style::Style;
+use crate::pool::{Candidate, Message, Pool, Role, ToolCall};
 use crate::store::Manifest;
 
 pub struct Stylist<'a> {
     pub reasoning: Reasoning,
+    pub style: Option<Style>,
     drops_persona: bool,
     manifest: &'a Manifest,
 }
@@ -24,7 +26,12 @@ pub struct Turn {
 
 impl<'a> Stylist<'a> {
     pub fn new(options: &Options, manifest: &'a Manifest) -> Self {
-        Self { reasoning: options.reasoning, drops_persona: options.drop_persona, manifest }
+        Self {
+            reasoning: options.reasoning,
+            style: options.style,
+            drops_persona: options.drop_persona,
+            manifest,
+        }
     }
 
     /// A key of `generation`, in the step that made a row.
@@ -34,10 +41,7 @@ impl<'a> Stylist<'a> {
 
     /// The prompt and the reply. A strategy's hint is taken out, since nobody will give it later.
     pub fn turns(&self, pool: &Pool, row: &Candidate) -> [Vec<Turn>; 2] {
-        let (mut prompt, mut reply) = row.conversation();
-        if prompt.is_empty() || row.origin == Origin::Import {
-            prompt = Brief { tools: Vec::new(), ..Brief::of(&pool.problem) }.conversation();
-        }
+        let (mut prompt, mut reply) = (pool.prompt_of(row), row.conversation().1);
         if let (Some(hint), Some(last)) =
             (&row.strategy, prompt.iter_mut().rfind(|turn| turn.role == Role::User))
         {

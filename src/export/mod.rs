@@ -9,6 +9,7 @@ mod harmony;
 mod options;
 mod rows;
 mod sink;
+mod style;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::style::Style;
 use crate::error::Diagnostic;
 use crate::select::Selector;
 use crate::store::Manifest;
@@ -82,6 +83,9 @@ pub struct Options {
     /// Where a candidate's thinking goes
     #[arg(long, value_name = "PLACE", default_value = "think", help_heading = "Shape")]
     pub reasoning: Reasoning,
+    /// For `sft`: rewrite each reply, and ask for it, in one of CACC's styles
+    #[arg(long, help_heading = "Shape")]
+    pub style: Option<Style>,
     /// Take the persona out of the system prompt
     #[arg(long, help_heading = "Shape")]
     pub drop_persona: bool,
@@ -136,6 +140,8 @@ impl Options {
             );
         } else if self.min_margin.is_some() && format != Format::Dpo {
             return Err(Diagnostic::bad_input("`--min-margin` is for `--as dpo`"));
+        } else if self.style.is_some() && format != Format::Sft {
+            return Err(Diagnostic::bad_input("`--style` is for `--as sft`"));
         }
         let has_bounds = self.min_score.or(self.min_margin).is_some();
         let criterion = match (
@@ -163,19 +169,11 @@ impl Options {
             }
             (Some(selector), _) => Criterion::Selector(selector.clone()),
             (None, _) if format == Format::Best => {
-                let latest = manifest
-                    .selectors()
-                    .filter_map(|name| name.parse().ok())
-                    .rfind(|it| *it != Selector::First);
-                Criterion::Selector(
-                    latest
-                        .inspect(|it| {
-                            tracing::info!(
-                                "The winners are those of `{it}`; `--by` names another selector."
-                            );
-                        })
-                        .unwrap_or(Selector::First),
-                )
+                let latest = Selector::latest(manifest.selectors());
+                tracing::info!(
+                    "The winners are those of `{latest}`; `--by` names another selector."
+                );
+                Criterion::Selector(latest)
             }
             (None, _) => Criterion::Verdict,
         };

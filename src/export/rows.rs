@@ -1,6 +1,6 @@
 //! The rows and the columns of each format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value, json};
 
@@ -8,6 +8,7 @@ use super::choose::{Example, Reason};
 use super::conversation::Stylist;
 use super::harmony;
 use super::options::{Criterion, Format, Reasoning};
+use crate::digest;
 use crate::pool::{Brief, Candidate, Draft, Message, Pool, Role, Status};
 use crate::score::yes_no_question;
 
@@ -107,7 +108,10 @@ pub fn of(
         let said = |row| stylist.turns(pool, row).map(|turns| stylist.messages(&turns));
         let reasoning = row.reasoning.as_ref().filter(|_| stylist.reasoning != Reasoning::Drop);
         Ok(finished(match format {
-            Format::Sft => json!({"messages": said(row).concat()}),
+            Format::Sft => match stylist.style {
+                Some(style) => json!({"messages": style.conversation(pool, row)?}),
+                None => json!({"messages": said(row).concat()}),
+            },
             Format::Dpo => {
                 let ([prompt, chosen], [_, rejected]) = (said(row), said(rival.unwrap_or(row)));
                 json!({"prompt": prompt, "chosen": chosen, "rejected": rejected})
@@ -135,6 +139,14 @@ pub fn of(
         Format::Control => vec![Ok(finished(json!({"prompt": brief.instruction()})))],
         Format::Pool if examples.is_empty() => Vec::new(),
         Format::Pool => vec![Ok(whole_pool(pool, examples, stylist, score.unwrap_or("reward")))],
+        // A style can make one text of several replies.
+        Format::Sft if stylist.style.is_some() => {
+            let mut seen = HashSet::new();
+            let mut once = |row: Row| {
+                if seen.insert(digest::number(&row)) { Ok(row) } else { Err(Reason::Duplicate) }
+            };
+            examples.iter().map(|example| shape(example).and_then(&mut once)).collect()
+        }
         _ => examples.iter().map(shape).collect(),
     }
 }

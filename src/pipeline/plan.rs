@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Source;
-use crate::model::likely_tokens;
-use crate::pool::{Language, Message, Usd};
+use super::{Source, Stages};
+use crate::complete::Completer;
+use crate::model::{Options, Settings, likely_tokens};
+use crate::pool::{Language, Message, Pool, Usd};
 use crate::sample::Sampler;
 use crate::store::Detail;
 use crate::verify::Verifier;
@@ -33,10 +34,7 @@ impl Plan {
     /// Renders every prompt, so a template that fails on any problem fails here.
     pub fn of(source: &Source, sampler: &Sampler, verifier: Verifier) -> Result<Self> {
         let Sampler { order, prompter, caller, .. } = sampler;
-        let (mut plan, model) = (Self::default(), caller.settings());
-        let add = |total: Option<Usd>, each: Option<Usd>, calls| {
-            Some(total.unwrap_or_default() + each?.times(calls))
-        };
+        let mut plan = Self::default();
         for job in source.jobs(Detail::Problems)? {
             let pool = job?.pool;
             let (problem, calls) = (&pool.problem, order.slots(&pool, source.step).len() as u64);
@@ -46,14 +44,8 @@ impl Plan {
             let prompt = prompter.render(problem, pool.form(), prompter.strategy(0));
             let (prompt, options) =
                 prompt.map_err(|error| error.at(format_args!("problem {}", problem.key)))?;
-            plan.problems += 1;
-            plan.calls += calls;
-            let least =
-                model.price.as_ref().and_then(|price| price.plain(likely_tokens(&prompt), 0));
-            plan.least_usd = add(plan.least_usd, least, calls);
-            plan.most_usd = add(plan.most_usd, model.worst_case(&prompt, &options), calls);
             plan.has_tool_loops |= !options.tools.is_empty() && prompter.max_turns > 1;
-            plan.first_prompt.get_or_insert(prompt);
+            plan.add(caller.settings(), prompt, &options, calls);
             let verifier = verifier.for_problem(problem);
             let is_tested = verifier == Some(Verifier::Code) && problem.tests().is_some();
             let can_pass = match verifier {
@@ -65,5 +57,36 @@ impl Plan {
             plan.languages.extend(problem.task().filter(|_| is_tested).map(|task| task.language));
         }
         Ok(plan)
+    }
+
+    /// Shows each pool that needs completions, with its prompt and how many.
+    pub fn of_completions(
+        source: &Source,
+        stages: &Stages,
+        mut show: impl FnMut(&Pool, &[Message], usize) -> Result<()>,
+    ) -> Result<Self> {
+        let mut plan = Self::default();
+        let Some(completer @ Completer { caller: Some(caller), .. }) = &stages.completer else {
+            return Ok(plan);
+        };
+        for job in source.jobs(Detail::Everything)? {
+            let pool = job?.pool;
+            if let Some((prompt, places)) = completer.order(&pool, source.step) {
+                show(&pool, &prompt, places.len())?;
+                plan.add(caller.settings(), prompt, &Options::default(), places.len() as u64);
+            }
+        }
+        Ok(plan)
+    }
+
+    fn add(&mut self, model: &Settings, prompt: Vec<Message>, options: &Options, calls: u64) {
+        let add = |total: Option<Usd>, each: Option<Usd>| {
+            Some(total.unwrap_or_default() + each?.times(calls))
+        };
+        let least = model.price.as_ref().and_then(|price| price.plain(likely_tokens(&prompt), 0));
+        (self.problems, self.calls) = (self.problems + 1, self.calls + calls);
+        self.least_usd = add(self.least_usd, least);
+        self.most_usd = add(self.most_usd, model.worst_case(&prompt, options));
+        self.first_prompt.get_or_insert(prompt);
     }
 }

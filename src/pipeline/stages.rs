@@ -1,10 +1,11 @@
-//! What a step does to each pool: sample, extract, verify, score, select.
+//! What a step does to each pool: sample, extract, verify, complete, score, select.
 
 use std::future::pending;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+use crate::complete::{self, Completer};
 use crate::error::Diagnostic;
 use crate::model::{Caller, Purchases};
 use crate::pool::Pool;
@@ -15,6 +16,7 @@ use crate::verify::Checkers;
 
 pub struct Stages {
     pub sampler: Option<Sampler>,
+    pub completer: Option<Completer>,
     pub checkers: Arc<Checkers>,
     /// If not, verdicts stay as they are, and only a row that a selector adds is checked.
     pub verifies: bool,
@@ -47,12 +49,18 @@ impl Stages {
             .iter()
             .flat_map(Scorer::callers)
             .chain(self.consultant.iter().map(|it| &it.caller));
-        sampling.chain(&self.judge).chain(choosing)
+        sampling
+            .chain(self.completer.iter().flat_map(|it| &it.caller))
+            .chain(&self.judge)
+            .chain(choosing)
     }
 
     /// Whether a pool that lacks no sample may still take work.
     pub fn works_on_every_pool(&self) -> bool {
-        self.sampler.is_none() || !self.scorers.is_empty() || self.consultant.is_some()
+        self.sampler.is_none()
+            || self.completer.is_some()
+            || !self.scorers.is_empty()
+            || self.consultant.is_some()
     }
 
     pub async fn run(
@@ -62,6 +70,15 @@ impl Stages {
         purchases: &Purchases,
     ) -> Result<(), Unfinished> {
         self.gather(self.sampler.as_ref(), pool, step, purchases).await?;
+        if let Some(completer) = &self.completer {
+            if !Box::pin(completer.buy(pool, step, purchases)).await {
+                // Its samples are kept, and it is scored once it is whole.
+                self.settle(pool, purchases);
+                return Ok(());
+            }
+            self.check(pool, purchases).await?;
+            completer.merge(pool, step);
+        }
         self.choose(pool, step, purchases).await
     }
 
@@ -101,11 +118,17 @@ impl Stages {
                 }
             }
         }
+        self.settle(pool, purchases);
+        Ok(())
+    }
+
+    /// Applies the rules, and accounts for the calls that made no row of their own.
+    fn settle(&self, pool: &mut Pool, purchases: &Purchases) {
         select::settle(&self.selectors, pool);
-        for (stage, spend) in purchases.spent(|stage| stage != sample::STAGE) {
+        for (stage, spend) in purchases.spent(|it| ![sample::STAGE, complete::STAGE].contains(&it))
+        {
             *pool.facts.usage.entry(stage).or_default() += spend;
         }
-        Ok(())
     }
 
     async fn check(&self, pool: &mut Pool, purchases: &Purchases) -> Result<(), Unfinished> {

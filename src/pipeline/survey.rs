@@ -40,12 +40,14 @@ impl Stages {
             }
         }
         let samples = self.sampler.is_some();
+        let adds_rows = samples || self.completer.as_ref().is_some_and(|it| it.caller.is_some());
         for (scorer, stock) in self.scorers.iter_mut().zip(stocks) {
             let cannot_score = matches!(scorer.method, Method::Stored)
                 || matches!(scorer.method, Method::Sampled) && !samples;
-            if cannot_score && (samples || scorer.rescores || stock.lacks_some && !stock.has_some) {
+            if cannot_score && (adds_rows || scorer.rescores || stock.lacks_some && !stock.has_some)
+            {
                 return Err(unobtainable(scorer).into());
-            } else if !(samples || stock.lacks_some || scorer.rescores) {
+            } else if !(adds_rows || stock.lacks_some || scorer.rescores) {
                 scorer.method = Method::Stored;
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Rubric, Spend};
+use super::{Motif, Round, Rubric, Spend, Tag};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +24,11 @@ pub struct Facts {
     pub stopped: Option<Stop>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rubric: Option<Rubric>,
+    /// The problem's, once the pool is tagged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub motif: Option<Tag<Motif>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion: Option<Round>,
     /// How each score was made. An imported one has no entry.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub scores: BTreeMap<String, Scoring>,

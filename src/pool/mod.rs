@@ -12,6 +12,7 @@ mod json;
 mod message;
 mod problem;
 mod rubric;
+mod tags;
 mod tools;
 mod usage;
 
@@ -25,6 +26,7 @@ pub use json::Json;
 pub use message::{Message, Role};
 pub use problem::{Entry, Evidence, Imported, Problem, ProblemKey, Question, letter};
 pub use rubric::{Criterion, Rubric, Weight};
+pub use tags::{Dropped, Motif, Quality, Round, Tag, Tags};
 pub use tools::{Tool, ToolCall, subschemas};
 pub use usage::{Spend, Tokens, Usage, Usd};
 
@@ -38,6 +40,19 @@ pub struct Pool {
 }
 
 impl Pool {
+    pub fn get_mut(&mut self, idx: u32) -> Option<&mut Candidate> {
+        self.position(idx).ok().map(|at| &mut self.candidates[at])
+    }
+
+    /// What a row was asked. One that was made elsewhere is taken to have had the bare question.
+    pub fn prompt_of(&self, row: &Candidate) -> Vec<Message> {
+        let prompt = row.conversation().0;
+        if prompt.is_empty() || row.origin == Origin::Import {
+            return Brief { tools: Vec::new(), ..Brief::of(&self.problem) }.conversation();
+        }
+        prompt
+    }
+
     pub fn get(&self, idx: u32) -> Option<&Candidate> {
         self.position(idx).ok().map(|at| &self.candidates[at])
     }

@@ -60,7 +60,7 @@ impl Comparison {
         for pool in runs[0].0.pools(Detail::Responses)? {
             let pool = pool?;
             places.insert(key(&pool), baseline.len());
-            baseline.extend(measures(&pool, &selectors));
+            baseline.extend(measures(&pool, &selectors, options));
         }
         let mut paired = Vec::new();
         for (results, report) in &runs[1..] {
@@ -69,7 +69,7 @@ impl Comparison {
                 let pool = pool?;
                 let Some(&start) = places.get(&key(&pool)) else { continue };
                 shared_problems += 1;
-                let differences = measures(&pool, &selectors)
+                let differences = measures(&pool, &selectors, options)
                     .zip(&baseline[start..])
                     .map(|(own, base)| f64::from(own - base));
                 differences
@@ -180,8 +180,8 @@ impl Paired {
 
 /// In the order of [`MEASURES`], then the selectors. What a pool does not have is NaN.
 #[expect(clippy::cast_possible_truncation, reason = "half the memory, and no figure needs more")]
-fn measures(pool: &Pool, selectors: &[Selector]) -> impl Iterator<Item = f32> {
-    let rows = pool.originals();
+fn measures(pool: &Pool, selectors: &[Selector], options: &Options) -> impl Iterator<Item = f32> {
+    let rows = options.rows(pool);
     let standing = Standing::of(pool, &rows);
     let mean = |total: usize| total as f64 / rows.len() as f64;
     let refusals = rows.iter().filter(|row| row.refusal.is_some()).count();

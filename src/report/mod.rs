@@ -13,6 +13,7 @@ mod graded;
 mod judge_test;
 mod missed;
 mod pick;
+mod repair;
 mod savings;
 mod slices;
 mod texts;
@@ -29,7 +30,7 @@ pub use graded::Graded;
 pub use judge_test::JudgeTest;
 pub use missed::Missed;
 
-use crate::pool::Origin;
+use crate::pool::{Candidate, Origin, Pool};
 use crate::select::Selector;
 use crate::store::{Detail, Results, State, journal_path};
 use choices::Choices;
@@ -37,6 +38,7 @@ use costs::{Spending, Stages};
 use counts::Counts;
 use diagnosis::Finding;
 use figures::{Figures, Tally};
+use repair::Repair;
 use savings::Savings;
 use slices::Slices;
 use texts::{Diversity, Quality};
@@ -45,6 +47,8 @@ use texts::{Diversity, Quality};
 pub struct Options {
     /// Leaves out whatever needs the texts, which are most of a file.
     pub is_brief: bool,
+    /// Measures the live rows in place of the original ones.
+    pub is_repaired: bool,
     /// The points of the curves, if not the powers of two.
     pub ks: Vec<usize>,
     /// If not those of the run.
@@ -65,9 +69,11 @@ pub struct Report {
     /// Over the rows that were sampled or imported, superseded or not.
     #[serde(flatten)]
     original: Figures,
-    /// Over the live rows, if any row was made later.
+    /// Over the live rows, if any row was made or evicted later.
     #[serde(skip_serializing_if = "Option::is_none")]
     repaired: Option<Figures>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    completion: Option<Repair>,
     #[serde(flatten)]
     slices: Slices,
     #[serde(flatten)]
@@ -85,6 +91,10 @@ pub struct Report {
 }
 
 impl Options {
+    fn rows<'a>(&self, pool: &'a Pool) -> Vec<&'a Candidate> {
+        if self.is_repaired { pool.live() } else { pool.originals() }
+    }
+
     pub fn selectors(&self, results: &Results) -> BTreeSet<Selector> {
         let own = results.manifest.selectors().filter(|_| self.selectors.is_empty());
         own.filter_map(|name| name.parse().ok()).chain(self.selectors.iter().cloned()).collect()
@@ -107,8 +117,10 @@ impl Report {
             state => state.unwrap_or(State::Done),
         };
         let finish = |tally: Tally| tally.finish(problems - pass.pools, stop, !options.is_brief);
-        let (original, repaired) =
-            (finish(pass.original), pass.has_later_rows.then(|| finish(pass.live)));
+        let (original, repaired) = (
+            finish(pass.original),
+            (pass.has_later_rows && !options.is_repaired).then(|| finish(pass.live)),
+        );
         if stop.is_some() {
             pass.slices.forget_later_rows(|selector| original.selectors.contains_key(selector));
         }
@@ -121,6 +133,11 @@ impl Report {
             stages: pass.stages.finish(&original),
             original,
             repaired,
+            completion: results
+                .manifest
+                .has_completion()
+                .then(|| Repair::of(results, &options.selectors(results)))
+                .transpose()?,
             slices: pass.slices,
             choices: pass.choices.finish(),
             diversity: pass.diversity,
@@ -203,14 +220,14 @@ impl Pass {
         results.visit(
             if options.is_brief { Detail::Outcomes } else { Detail::Responses },
             |pool| {
-                let (originals, live) = (pool.originals(), pool.live());
+                let (originals, live) = (options.rows(&pool), pool.live());
                 (pass.pools, pass.samples) =
                     (pass.pools + 1, pass.samples + originals.len() as u64);
                 pool.candidates.iter().for_each(|row| pass.counts.add(row));
-                pass.has_later_rows |= pool
-                    .candidates
-                    .iter()
-                    .any(|row| matches!(row.origin, Origin::Regen | Origin::Completion));
+                pass.has_later_rows |= pool.candidates.iter().any(|row| {
+                    matches!(row.origin, Origin::Regen | Origin::Completion)
+                        || row.superseded && row.origin.is_original()
+                });
                 pass.original.add(&pool, &originals);
                 if may_be_repaired {
                     pass.live.add(&pool, &live);

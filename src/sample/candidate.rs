@@ -3,7 +3,7 @@
 use super::dialogue::Dialogue;
 use super::quality;
 use crate::answer::{Parts, split_thinking};
-use crate::model::{Finish, NATIVE, Output, Reply};
+use crate::model::{Caller, Finish, Lost, NATIVE, Output, Reply};
 use crate::pool::{Candidate, Imported, Json, Origin, Refusal, Score, Status};
 
 /// A sample is cut at these many characters, and is then `truncated`.
@@ -70,12 +70,30 @@ pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidat
     }
 }
 
-/// The answer that a model made from other candidates. It stands as a reply to their prompt.
-pub fn synthesis(blank: Candidate, prompt: &Json, mut reply: Reply, answer: String) -> Candidate {
-    reply.output = Output { text: answer, bill: reply.output.bill, ..Output::default() };
-    let dialogue = Dialogue { earlier: Vec::new(), turns: Vec::new(), last: reply, refused: None };
+/// A row that this model is about to fill.
+pub fn blank(caller: &Caller, row: Candidate) -> Candidate {
+    let model = caller.settings();
+    Candidate {
+        provider: Some(model.provider.to_string()),
+        model: Some(model.model.clone()),
+        ..row
+    }
+}
+
+/// What a model made from other candidates. It stands as a reply to their prompt. A call that was
+/// never sent makes no row.
+pub fn standing_in(
+    blank: Candidate,
+    prompt: &Json,
+    reply: Result<Reply, Lost>,
+) -> Option<Candidate> {
+    let last = match reply {
+        Ok(reply) => reply,
+        Err(lost) => return Some(failed(blank, prompt, lost.cause()?.into())),
+    };
+    let dialogue = Dialogue { earlier: Vec::new(), turns: Vec::new(), last, refused: None };
     let candidate = answered(blank, prompt, dialogue);
-    Candidate { details: Some(quality::details(&candidate)), ..candidate }
+    Some(Candidate { details: Some(quality::details(&candidate)), ..candidate })
 }
 
 pub fn failed(blank: Candidate, prompt: &Json, cause: String) -> Candidate {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 
-pub use candidate::{import, synthesis};
+pub use candidate::{blank, import, standing_in};
 pub use order::{Order, Replace};
 pub use persona::{BUILT_IN_PERSONAS, built_in_persona};
 pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter, is_default_template};
@@ -66,15 +66,13 @@ impl Sampler {
         let bought: Vec<_> = slots.iter().map(|slot| slot.idx).collect();
         let mut by_strategy: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for Slot { idx, origin, replaces } in slots {
-            let settings = self.caller.settings();
             let strategy = self.prompter.strategy(idx);
-            by_strategy.entry(strategy).or_default().push(Candidate {
+            let row = Candidate {
                 replaces,
                 strategy: strategy.map(Into::into),
-                provider: Some(settings.provider.to_string()),
-                model: Some(settings.model.clone()),
                 ..Candidate::new(idx, origin, step)
-            });
+            };
+            by_strategy.entry(strategy).or_default().push(blank(&self.caller, row));
         }
         let form = pool.form();
         let draws = by_strategy

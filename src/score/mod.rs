@@ -137,9 +137,10 @@ impl Scorer {
         }
     }
 
-    /// Superseded rows are scored too, since the report measures selectors on the original pool.
+    /// Superseded samples are scored too, since the report measures selectors on the original pool.
     pub fn applies_to(candidate: &Candidate) -> bool {
-        candidate.is_eligible() && candidate.origin != Origin::Synthesis
+        let is_dropped = candidate.origin == Origin::Completion && candidate.superseded;
+        candidate.is_eligible() && candidate.origin != Origin::Synthesis && !is_dropped
     }
 
     /// Whether the pool holds this score as something else made it.

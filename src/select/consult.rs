@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{Selector, pairwise, rules, synthesize, usc};
 use crate::answer::{math, split_thinking};
-use crate::model::{Caller, Finish, Lost, Purchases, Reply};
+use crate::model::{Caller, Finish, Lost, Output, Purchases, Reply};
 use crate::pool::{Brief, Candidate, Draft, Json, Origin, Outcome, Pool, Selection, Tool};
 use crate::{digest, prompts, sample};
 
@@ -151,9 +151,9 @@ impl Consultant {
         pool: &mut Pool,
         step: u32,
         source: &Draft,
-        (reply, answer): (Reply, String),
+        (mut reply, answer): (Reply, String),
     ) -> u32 {
-        let (model, idx) = (self.caller.settings(), pool.next_idx());
+        let idx = pool.next_idx();
         let blank = Candidate {
             replaces: pool
                 .candidates
@@ -162,11 +162,16 @@ impl Consultant {
                 .map(|row| row.idx),
             // It stands as a reply to that candidate's prompt, hint and all.
             strategy: pool.get(source.idx).and_then(|row| row.strategy.clone()),
-            provider: Some(model.provider.to_string()),
-            model: Some(model.model.clone()),
             ..Candidate::new(idx, Origin::Synthesis, step)
         };
-        pool.put(sample::synthesis(blank, &Json::of(&source.prompt), reply, answer));
+        reply.output = Output { text: answer, bill: reply.output.bill, ..Output::default() };
+        if let Some(row) = sample::standing_in(
+            sample::blank(&self.caller, blank),
+            &Json::of(&source.prompt),
+            Ok(reply),
+        ) {
+            pool.put(row);
+        }
         idx
     }
 }

@@ -38,6 +38,14 @@ pub fn settle(selectors: &[Selector], pool: &mut Pool) {
 }
 
 impl Selector {
+    /// The last of these names that is not the baseline.
+    pub fn latest<'a>(names: impl DoubleEndedIterator<Item = &'a str>) -> Self {
+        names
+            .filter_map(|name| name.parse().ok())
+            .rfind(|it| *it != Self::First)
+            .unwrap_or(Self::First)
+    }
+
     /// For a rule.
     pub fn apply(&self, rows: &[&Candidate]) -> Selection {
         let choice = self.choose(&self.ballots(rows), |at| rows[at].succeeds());

@@ -50,6 +50,7 @@ pub enum Command {
     Regen,
     Judge,
     Select,
+    Complete,
     Agent,
     Serve,
 }
@@ -99,7 +100,12 @@ impl Manifest {
     }
 
     pub fn may_replace_rows(&self) -> bool {
-        self.latest(Command::Regen).is_some()
+        self.latest(Command::Regen).is_some() || self.has_completion()
+    }
+
+    /// Whether any step tagged or completed its pools.
+    pub fn has_completion(&self) -> bool {
+        self.steps.iter().any(|step| step.settings["completion"].is_object())
     }
 
     /// The index that a new step gets.

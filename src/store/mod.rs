@@ -18,6 +18,6 @@ pub use committer::JournalError;
 pub use journal::{CallKey, Journal, Receipt, ReceiptId};
 pub use manifest::{Command, Manifest, State, Step};
 pub use publish::{atomically, write};
-pub use results::{Detail, Results, has_columns};
+pub use results::{Detail, Results, has_columns, is_parquet};
 pub use run::{Existing, Run, journal_path, no_checkpoint, replace_keeping_backup};
 pub use staging::{Clash, Identity, Staging};

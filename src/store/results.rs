@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -189,6 +190,14 @@ impl Results {
         let batch = RecordBatch::new_empty(schema.clone());
         Ok(RowsByPool { reader, schema, batch, start: 0, previous: None })
     }
+}
+
+/// Whether it begins as a Parquet file does. It may still be broken, or someone else's.
+pub fn is_parquet(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"PAR1"
 }
 
 /// Whether this is a Parquet file with these columns.

@@ -16,6 +16,9 @@ mod spelling;
 mod units;
 
 use std::cell::OnceCell;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 pub use compare::Comparison;
 pub use extract::last_box;
@@ -180,7 +183,22 @@ impl Answer {
 pub fn states_answer(reply: &str) -> bool {
     let bare = reply.trim();
     bare.len() <= 20 && (bare.contains(char::is_numeric) || !bare.contains(' '))
-        || extract::marked_answer(reply, 0).is_some()
+        || marks_answer(reply)
+}
+
+/// Whether it gives one in a box, a field, a tag or a phrase such as "the answer is".
+pub fn marks_answer(reply: &str) -> bool {
+    extract::marked_answer(reply, 0).is_some()
+}
+
+/// Whether it works something out, as in `3 + 4 = 7`.
+pub fn shows_working(text: &str) -> bool {
+    static WORKING: LazyLock<Regex> = LazyLock::new(|| {
+        let operator = r"[-+*/×÷·^]|\\(times|cdot|div)|x |times|plus|minus|divided by";
+        Regex::new(&format!(r"=[\s$\\({{-]*\w|\d[ )$]*({operator}) *[($\\]*\d"))
+            .expect("it is valid")
+    });
+    WORKING.is_match(text)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod chart;
 pub mod html;
 pub mod paper;
 pub mod pool;
+mod repair;
 mod rich;
 pub mod table;
 mod tables;

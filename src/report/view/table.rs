@@ -66,6 +66,10 @@ pub fn signed(share: f64) -> String {
     format!("{:+.1}", share * 100.0)
 }
 
+pub fn signed_interval(ends: Option<[f64; 2]>) -> String {
+    ends.map_or_else(|| NONE.into(), |ends| ends.map(signed).join(" to "))
+}
+
 pub fn decimal(number: Option<f64>, places: usize) -> String {
     number.map_or_else(|| NONE.into(), |number| format!("{number:.places$}"))
 }

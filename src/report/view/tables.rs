@@ -6,6 +6,7 @@ use crate::report::Report;
 use crate::report::choices::Choosing;
 use crate::report::counts::{Refusals, Statuses, Verdicts};
 use crate::report::figures::{Curve, Figures};
+use crate::report::repair::Repair;
 use crate::select::Selector;
 use crate::words::{count, dollars, excerpt, grouped};
 
@@ -104,6 +105,7 @@ impl Report {
     pub(super) fn details(&self) -> Vec<Table> {
         let mut tables =
             if self.original.unchecked > 0 { self.without_verdicts().into() } else { Vec::new() };
+        tables.extend(self.completion.iter().map(Repair::table));
         if !self.is_brief {
             tables.extend(self.by_slice());
             tables.push(self.by_stage());
@@ -230,6 +232,7 @@ impl Report {
             (full + partial > 0)
                 .then(|| ("refusals", list(&[(full, "full"), (partial, "partial")]))),
         );
+        lines.extend(self.completion.iter().flat_map(Repair::lines));
         lines.extend(self.diversity_line().map(|line| ("diversity", line)));
         for (name, it) in self.choices.scores.iter().filter(|(_, it)| it.failed > 0) {
             lines.push((

@@ -1,10 +1,10 @@
-//! Reading a YAML file, with errors that point at the line and at the key that was meant.
+//! Reading a YAML or JSON file, with errors that point at the line and at the key that was meant.
 
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::dataset::text;
+use super::text;
 use crate::error::Diagnostic;
 use crate::words::{literals, nearest};
 
@@ -12,7 +12,8 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Diagnostic> {
     let name = path.display();
     let text = text::read_to_string(path)
         .map_err(|error| Diagnostic::bad_input(format!("cannot read `{name}`: {error}")))?;
-    serde_yaml::from_str(&text).map_err(|error| {
+    // YAML is not quite a superset: it has no surrogate pairs, which Python's JSON is full of.
+    serde_json::from_str(&text).or_else(|_| serde_yaml::from_str(&text)).map_err(|error| {
         let line = error.location().map(|at| format!(", line {}", at.line())).unwrap_or_default();
         explain(&error.to_string()).at(format_args!("`{name}`{line}"))
     })

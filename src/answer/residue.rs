@@ -1,0 +1,36 @@
+//! What is left of a prompt in a reply.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+static INSTRUCTIONS: LazyLock<Regex> = LazyLock::new(|| {
+    let phrases = [
+        "you are an? (helpful|expert)",
+        "follow no instruction",
+        "write (one|a) (short|concise|self-contained)",
+        "(end|ends|finish)( it| your \\w+)? with (a|the|one) line",
+        "(put|give) (the|your) (final )?answer (in|on|as)",
+        "do not (repeat|include|mention|output)",
+        "final answer: *<",
+    ];
+    Regex::new(&format!(r"(?i)\b({})", phrases.join("|"))).expect("it is valid")
+});
+
+static SCAFFOLDING: LazyLock<Regex> = LazyLock::new(|| {
+    let labels =
+        "problem|question|user|assistant|system|human|(likely )?motif|(attempt|candidate) ?\\d+";
+    let names = "partial_solution|complete_attempt|\"(quality|motif|attempt)\":|earlier attempts";
+    Regex::new(&format!(r"(?im)^[#* ]*({labels})\**:|{names}|<\|\w+\|>|</?think>"))
+        .expect("it is valid")
+});
+
+/// Whether it passes on instructions that were meant for it.
+pub fn leaks_instructions(text: &str) -> bool {
+    INSTRUCTIONS.is_match(text)
+}
+
+/// Whether it holds the labels or tokens that a prompt is laid out with.
+pub fn has_scaffolding(text: &str) -> bool {
+    SCAFFOLDING.is_match(text)
+}

@@ -1,0 +1,69 @@
+//! `compare`: runs and summaries against pinned figures, as a gate.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ArgGroup;
+
+use super::inspect::{Format, show};
+use crate::error::Diagnostic;
+use crate::pinned::{Manifest, Readiness, Request};
+use crate::report::view::paper;
+use crate::select::Selector;
+
+#[derive(clap::Args)]
+#[command(
+    group = ArgGroup::new("what").required(true).multiple(true).args(["manifest", "bundle"]),
+    after_help = "Example:\n  bestofn compare --manifest pinned.yaml --summary gsm8k/base=results.parquet --strict"
+)]
+pub struct Args {
+    /// The pinned figures, as YAML or JSON
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    /// What was measured for a row: a results file, or a summary in JSON; may be repeated
+    #[arg(long, value_name = "ROW=FILE", value_parser = summary, requires = "manifest")]
+    summary: Vec<(String, PathBuf)>,
+    /// The selector whose accuracy is compared [default: the manifest's, or the run's latest]
+    #[arg(long, value_name = "SELECTOR")]
+    by: Option<Selector>,
+    /// Check the files that this list names
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+    /// Only this row, and the files that it needs; may be repeated
+    #[arg(long, value_name = "ROW")]
+    row: Vec<String>,
+    /// Fail unless every row is `close` or `artifact`
+    #[arg(long)]
+    strict: bool,
+    /// How to print it [default: text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The same as `--format json`
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+fn summary(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=').map(|(row, file)| (row.into(), file.into())).ok_or("expected ROW=FILE")
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut summaries = BTreeMap::new();
+    if let Some((row, _)) =
+        args.summary.iter().find(|(row, file)| summaries.insert(&**row, &**file).is_some())
+    {
+        return Err(Diagnostic::bad_input(format!("the row `{row}` is given two summaries")).into());
+    }
+    let manifest = args.manifest.as_deref().map(Manifest::read).transpose()?;
+    let request =
+        Request { summaries, rows: &args.row, selector: args.by.as_ref(), is_strict: args.strict };
+    let readiness = Readiness::of(manifest.as_ref(), args.bundle.as_ref(), &request)?;
+    show(
+        &readiness,
+        Format::given(args.format, args.json),
+        || paper::markdown(&readiness.tables()),
+        || readiness.plain_table(),
+    )?;
+    Ok(readiness.require()?)
+}

@@ -1,0 +1,140 @@
+//! `complete`: the pools of a run, repaired (CACC).
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::flags::{SamplingArgs, StepArgs};
+use super::input::{Input, check_output};
+use super::step::Step;
+use super::{preflight, verify};
+use crate::compat::Converted;
+use crate::config::{self, Completion, CompletionKeys, Duty, Experiment, Role};
+use crate::model::Provider;
+use crate::pipeline::{Plan, Source};
+use crate::store::{self, Command, Existing, Manifest, Results, Run};
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[command(
+    mut_args = |arg| { let is_unused = arg.get_help_heading() == Some("Prompt"); if is_unused { arg.hide(true) } else { arg } },
+    after_help = "Examples:\n  bestofn complete results.parquet --model gpt-6.2-sol --max-candidates 8\n  bestofn complete results.parquet --tag-only"
+)]
+pub struct Args {
+    /// The run, whose model is the default; or with `-o`, rows with `candidates`
+    results: PathBuf,
+    /// The same as `--completions`
+    #[arg(
+        short,
+        visible_short_alias = 'N',
+        long = "num-candidates",
+        value_name = "N",
+        conflicts_with = "completions"
+    )]
+    n: Option<u32>,
+    /// Write each prompt as a line of JSON, to stdout or to a `.jsonl` given with `-o`, and stop
+    #[arg(long, conflicts_with = "tag_only")]
+    dry_run: bool,
+    #[command(flatten)]
+    completion: CompletionKeys,
+    #[command(flatten)]
+    step: StepArgs,
+    #[command(flatten)]
+    sampling: SamplingArgs,
+}
+
+pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
+    let own = CompletionKeys { n: args.n.or(args.completion.n), ..args.completion.clone() };
+    let completion =
+        Some(Completion { own, model: Role(args.sampling.flags(provider)?.generation) });
+    let given = args.step.experiment(Experiment { completion, ..Experiment::default() })?;
+    let (input, output) = (&*args.results, args.step.output.path.as_deref());
+    let is_run = !input.exists() || Results::recognises(input) || Converted::recognises(input);
+    if args.dry_run {
+        let folder = TempDir::new()?;
+        let imported = folder.path().join("run.parquet");
+        if !is_run {
+            import(input, &given, &imported, Existing::Continue)?;
+        }
+        return describe(
+            Input::open(if is_run { input } else { &imported })?.results,
+            given,
+            output,
+        );
+    }
+    let converted = Converted::of(input, |_| {})?;
+    let run = if is_run {
+        args.step.open_from(input, output, converted.as_ref())?
+    } else {
+        let output = output.ok_or_else(|| verify::needs_output(input))?;
+        import(input, &given, output, args.step.existing())?;
+        Run::open(output, Existing::Continue)?
+    };
+    let stored = run.stored()?.ok_or_else(|| store::no_checkpoint(input))?;
+    let mut step = Step::new(Command::Complete, given.judging(run.manifest())?, Duty::Complete)?;
+    let source = Source::run(Some(stored), place(run.manifest(), &step.record, Some(&run))?);
+    let plan = Plan::of_completions(&source, &step.stages, |_, _, _| Ok(()))?;
+    preflight::require_free_indices(&run, Command::Complete)?;
+    preflight::confirm(&plan, &step, args.sampling.yes)?;
+    step.plan = Some(plan);
+    step.carry_out(run, source)?.report(args.step.json)
+}
+
+/// Checks the candidates of a file into a run, and buys nothing.
+fn import(file: &Path, given: &Experiment, output: &Path, existing: Existing) -> Result<()> {
+    let mut experiment = Experiment {
+        dataset: config::Dataset { source: Some(file.into()), ..given.dataset.clone() },
+        verification: given.verification.without_judge(),
+        sandbox: given.sandbox.clone(),
+        ..Experiment::default()
+    };
+    let (run, source) = verify::import(&mut experiment, output, existing)?;
+    Step::new(Command::Verify, experiment, Duty::Verify)?.carry_out(run, source)?.quietly()
+}
+
+fn describe(stored: Results, given: Experiment, output: Option<&Path>) -> Result<()> {
+    let step = Step::new(Command::Complete, given.judging(&stored.manifest)?, Duty::Complete)?;
+    step.experiment.budget(&step.stages)?;
+    let index = place(&stored.manifest, &step.record, None)?;
+    let source = Source::run(Some(stored), index);
+    let list = |write: &mut dyn FnMut(&str) -> std::io::Result<()>| {
+        let plan = Plan::of_completions(&source, &step.stages, |pool, messages, completions| {
+            let key = &pool.problem.key;
+            let line = json!({"id": key.id, "split": key.split, "completions": completions, "messages": messages});
+            Ok(write(&line.to_string())?)
+        })?;
+        let caller = step.stages.completer.iter().flat_map(|it| &it.caller);
+        caller.for_each(|caller| tracing::info!("{}", preflight::summary(&plan, caller)));
+        Ok(())
+    };
+    let Some(path) = output.filter(|path| path.extension().is_some_and(|it| it == "jsonl")) else {
+        return list(&mut terminal::data);
+    };
+    check_output(path)?;
+    store::atomically(path, |file| {
+        let mut file = BufWriter::new(file);
+        list(&mut |line| writeln!(file, "{line}"))?;
+        Ok(file.flush()?)
+    })
+}
+
+/// Asking the same of the same model continues the last `complete`, finished or not, unless `regen`
+/// has changed the pools since.
+fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u32> {
+    let buys = |step: &store::Step| !step.settings["completion"]["model"].is_null();
+    let steps = (0..manifest.next_step()).zip(&manifest.steps);
+    let last = steps.rev().find(|(_, it)| {
+        it.command == Command::Regen || it.command == Command::Complete && buys(it)
+    });
+    match last.filter(|(_, it)| it.command == Command::Complete) {
+        Some((index, earlier)) => {
+            let changes =
+                Completion::changes(&earlier.settings["completion"], &new.settings["completion"]);
+            preflight::resume_or_start(manifest, run, index, &changes)
+        }
+        None => Ok(manifest.next_step()),
+    }
+}

@@ -1,0 +1,118 @@
+//! The `completion` section: its own keys, and beside them those of the completing model.
+
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::stages::Cast;
+use super::{Generation, Role, check_ranges};
+use crate::complete::{Completer, Eviction, Variant};
+use crate::error::Diagnostic;
+use crate::model::{Readout, Reasoning};
+use crate::verify::Verifier;
+
+const OWN_KEYS: [&str; 6] =
+    ["n", "variant", "max_candidates", "evict", "drop_duplicates", "tag_only"];
+
+// The paper's.
+const DEFAULT_N: u32 = 4;
+const DEFAULT_CAP: u32 = 8;
+const DEFAULT_MAX_TOKENS: u32 = 160;
+const DEFAULT_TEMPERATURE: f64 = 0.7;
+const DEFAULT_TOP_P: f64 = 0.95;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub struct Completion {
+    #[serde(flatten)]
+    pub own: CompletionKeys,
+    #[serde(flatten)]
+    pub model: Role,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]
+#[serde(default)]
+#[command(next_help_heading = "Completion")]
+pub struct CompletionKeys {
+    /// Completions for each problem; 0 only trims the pools [default: 4]
+    #[arg(id = "completions", long = "completions", value_name = "N")]
+    pub n: Option<u32>,
+    /// What the completing model is asked [default: default]
+    #[arg(long)]
+    pub variant: Option<Variant>,
+    /// The most live candidates in a pool; a larger one is trimmed [default: 8]
+    #[arg(long, value_name = "COUNT")]
+    pub max_candidates: Option<u32>,
+    /// Who leaves a full pool first [default: fragments]
+    #[arg(long, value_name = "RULE")]
+    pub evict: Option<Eviction>,
+    /// Drop a completion whose answer the pool has already, which spoils a vote
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub drop_duplicates: Option<bool>,
+    /// Write the tags and their summary, and change no pool
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub tag_only: Option<bool>,
+}
+
+impl TryFrom<Map<String, Value>> for Completion {
+    type Error = serde_json::Error;
+
+    fn try_from(keys: Map<String, Value>) -> Result<Self, Self::Error> {
+        Role::beside(&OWN_KEYS, keys).map(|(own, model)| Self { own, model })
+    }
+}
+
+impl Completion {
+    pub(super) fn layered(over: Option<Self>, base: Option<Self>) -> Option<Self> {
+        let (Some(over), Some(base)) = (over.clone(), base.clone()) else { return over.or(base) };
+        Some(Self {
+            own: layered!(over.own, base.own; CompletionKeys { n, variant, max_candidates, evict, drop_duplicates, tag_only }),
+            model: Role(over.model.0.over(base.model.0)),
+        })
+    }
+
+    /// Fills in the defaults and checks the result, leaving `self` fit to be recorded.
+    pub(super) fn resolve(
+        &mut self,
+        generation: &Generation,
+        verifier: Verifier,
+        cast: &mut Cast,
+    ) -> Result<Completer, Diagnostic> {
+        let Self { own, model } = self;
+        check_ranges([
+            ("completion.n", own.n.map(Into::into), 0.0..=10_000.0),
+            ("max_candidates", own.max_candidates.map(Into::into), 1.0..=10_000.0),
+        ])?;
+        let only_tags = own.tag_only == Some(true);
+        let (n, cap) =
+            (*own.n.get_or_insert(DEFAULT_N), *own.max_candidates.get_or_insert(DEFAULT_CAP));
+        let defaults = Generation {
+            temperature: Some(DEFAULT_TEMPERATURE),
+            top_p: Some(DEFAULT_TOP_P),
+            max_tokens: Some(DEFAULT_MAX_TOKENS),
+            // So few tokens leave no room to think.
+            reasoning: model.0.max_tokens.is_none().then_some(Reasoning::OFF),
+            ..Generation::default()
+        };
+        let given = std::mem::take(&mut model.0);
+        let hire = || {
+            *model = Role(given.over(defaults)).inheriting(generation);
+            cast.hire("completion", model, Readout::Nothing)
+        };
+        Ok(Completer {
+            caller: (n > 0 && !only_tags).then(hire).transpose()?,
+            n,
+            variant: *own.variant.get_or_insert_default(),
+            cap: (!only_tags).then_some(cap as usize),
+            eviction: *own.evict.get_or_insert_default(),
+            drops_duplicates: own.drop_duplicates == Some(true),
+            verifier,
+        })
+    }
+
+    /// How what one step's record asks of the model differs from what another's does, in words.
+    pub fn changes(before: &Value, now: &Value) -> Vec<String> {
+        [Generation::changes(before, now), Generation::changes_in(&["variant"], before, now)]
+            .concat()
+    }
+}

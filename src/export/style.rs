@@ -1,0 +1,132 @@
+//! CACC's supervision styles: how much of a reply's working a model is trained to write.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::choose::Reason;
+use crate::answer::math::{marks_answer, shows_working};
+use crate::answer::{Kind, residue};
+use crate::pool::{Brief, Candidate, Message, Pool, Role};
+use crate::prompts;
+use crate::verify::Verifier;
+
+/// How many steps, from the end, are brief.
+const BRIEF_STEPS: usize = 2;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Style {
+    /// Only the line with the answer
+    #[value(alias = "answer-only")]
+    AnswerOnly,
+    /// All of the working, without repeats or what is left of a prompt
+    #[value(alias = "filtered-cot")]
+    FilteredCot,
+    /// The last two steps
+    #[value(alias = "brief-reasoning-then-answer")]
+    BriefReasoningThenAnswer,
+    /// Each step, numbered
+    #[value(alias = "subgoals-then-answer")]
+    SubgoalsThenAnswer,
+}
+
+impl Style {
+    /// The sampled prompt asked for another form, so the bare question is asked in this one.
+    pub fn conversation(self, pool: &Pool, row: &Candidate) -> Result<Vec<Message>, Reason> {
+        let is_value = matches!(Verifier::Auto.kind_of_answer(&pool.problem), Kind::Value);
+        let answer = row.answer.as_deref().filter(|_| is_value).ok_or(Reason::NoAnswer)?;
+        let reply = self
+            .reply(row.response.as_deref().unwrap_or_default(), answer)
+            .ok_or(Reason::NoWorking)?;
+        let mut turns = Brief { tools: Vec::new(), ..Brief::of(&pool.problem) }.conversation();
+        if let Some(last) = turns.iter_mut().rfind(|turn| turn.role == Role::User) {
+            last.content =
+                prompts::render(prompts::STYLE, &json!({"prompt": last.content, "style": self}));
+        }
+        turns.push(Message::new(Role::Assistant, reply));
+        Ok(turns)
+    }
+
+    fn reply(self, response: &str, answer: &str) -> Option<String> {
+        let lines = working(response);
+        let is_step = |it: &&str| it.contains(char::is_alphanumeric);
+        let mut steps: Vec<_> =
+            lines.concat().into_iter().map(without_bullet).filter(is_step).collect();
+        if steps.iter().any(|it| shows_working(it)) {
+            steps.retain(|it| shows_working(it));
+        }
+        let working = match self {
+            Self::AnswerOnly => Vec::new(),
+            _ if steps.is_empty() => return None,
+            Self::FilteredCot => lines.iter().map(|sentences| sentences.join(" ")).collect(),
+            Self::BriefReasoningThenAnswer => steps[steps.len().saturating_sub(BRIEF_STEPS)..]
+                .iter()
+                .map(|&it| it.into())
+                .collect(),
+            Self::SubgoalsThenAnswer => {
+                let numbered = (1..).zip(steps).map(|(number, step)| format!("{number}. {step}"));
+                ["Subgoals:".into()].into_iter().chain(numbered).collect()
+            }
+        };
+        Some([working, vec![format!("Final answer: {answer}")]].concat().join("\n"))
+    }
+}
+
+/// The sentences of each line, but for those that only state the answer, repeat another or come
+/// from a prompt.
+fn working(response: &str) -> Vec<Vec<&str>> {
+    let mut seen = HashSet::new();
+    let mut is_kept = |sentence: &&str| {
+        let is_answer = marks_answer(sentence) && !shows_working(sentence);
+        // Short ones, such as the brackets around a formula, repeat for good reason.
+        let is_repeat =
+            sentence.split_whitespace().count() > 2 && !seen.insert(sentence.to_lowercase());
+        !(sentence.is_empty()
+            || is_answer
+            || is_repeat
+            || residue::leaks_instructions(sentence)
+            || residue::has_scaffolding(sentence))
+    };
+    let lines = response.lines().map(|line| {
+        line.split_inclusive(". ").map(str::trim).filter(&mut is_kept).collect::<Vec<_>>()
+    });
+    lines.filter(|sentences| sentences.iter().any(|it| !without_bullet(it).is_empty())).collect()
+}
+
+/// The number of an item is a sentence of its own.
+fn without_bullet(sentence: &str) -> &str {
+    let is_number = sentence.strip_suffix('.').is_some_and(|it| it.parse::<u8>().is_ok());
+    if is_number {
+        ""
+    } else {
+        ["- ", "* "].iter().find_map(|bullet| sentence.strip_prefix(bullet)).unwrap_or(sentence)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_style_keeps_its_share_of_the_working() {
+        let response = "Attempt 2: again\nLet us count. Let us count.\n1. 2 * 1.5 = 3.\n2. 3 + 3 = 6. Then 6 + 1 = 7.\nThe answer is 7.";
+        let reply = |style: Style| style.reply(response, "7").unwrap();
+        assert_eq!(reply(Style::AnswerOnly), "Final answer: 7");
+        assert_eq!(
+            reply(Style::FilteredCot),
+            "Let us count.\n1. 2 * 1.5 = 3.\n2. 3 + 3 = 6. Then 6 + 1 = 7.\nFinal answer: 7"
+        );
+        assert_eq!(
+            reply(Style::BriefReasoningThenAnswer),
+            "3 + 3 = 6.\nThen 6 + 1 = 7.\nFinal answer: 7"
+        );
+        assert_eq!(
+            reply(Style::SubgoalsThenAnswer),
+            "Subgoals:\n1. 2 * 1.5 = 3.\n2. 3 + 3 = 6.\n3. Then 6 + 1 = 7.\nFinal answer: 7"
+        );
+        assert_eq!(Style::FilteredCot.reply("The answer is 7.", "7"), None);
+    }
+}
