@@ -72,7 +72,8 @@ impl Completer {
             row.step > step && matches!(row.origin, Origin::Regen | Origin::Completion)
         };
         let latest = pool.facts.completion.as_ref();
-        let live = pool.live();
+        let mut live = pool.live();
+        live.retain(|row| row.origin != Origin::Completion || row.status != Status::Error);
         let is_fit = self.cap.is_some()
             && matches!(self.verifier.kind_of_answer(&pool.problem), Kind::Value)
             && (self.n == 0 || pool.problem.question.text().is_some())

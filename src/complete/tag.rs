@@ -28,7 +28,7 @@ const MOTIFS: [(Motif, &str); 7] = [
     ),
     (
         Motif::ReverseReasoning,
-        r"work\w* backwards?|originally|at first|initially|(begin|start)(ed)? with|in the beginning|undo|reverse",
+        r"work\w* backwards?|originally|at first|initially|to (begin|start) with|(began|started) with|in the beginning|undo|reverse",
     ),
     (
         Motif::UnitConversion,
@@ -62,10 +62,12 @@ fn quality(Attempt { text, is_cut_off, has_answer, .. }: &Attempt) -> Tag<Qualit
     let concludes = last_sentence.is_some_and(|it| CONCLUSION.is_match(it));
     let is_closed = text.ends_with(|c: char| c.is_numeric() || ".!$)]}*%".contains(c));
     let is_long = text.split_whitespace().nth(LONG_WORDS - 1).is_some();
+    let words = text.split_whitespace().filter(|it| it.starts_with(char::is_alphabetic));
+    let is_bare = states_answer(text) && words.count() <= 1;
     let is_whole = !is_cut_off && *has_answer;
     let (label, confidence) = if is_whole && is_marked {
         (Quality::CompleteAttempt, if works { 0.95 } else { 0.8 })
-    } else if is_whole && (states_answer(text) || concludes && is_closed) {
+    } else if is_whole && (is_bare || concludes && is_closed) {
         (Quality::CompleteAttempt, 0.6)
     } else if works || is_long {
         (Quality::PartialSolution, if works && *is_cut_off { 0.9 } else { 0.6 })
@@ -152,6 +154,9 @@ mod tests {
             ("3 + 4 = 7. Final answer: 7", true, Quality::PartialSolution),
             ("The answer is 8.", false, Quality::CompleteAttempt),
             ("3 + 4 = 7.\nSo she has 7 blocks.", false, Quality::CompleteAttempt),
+            ("3 + 4 = 7, and then", false, Quality::PartialSolution),
+            ("Take the 3 first.", false, Quality::Fragment),
+            ("7 apples", false, Quality::CompleteAttempt),
             ("7", false, Quality::CompleteAttempt),
         ] {
             assert_eq!(tagged(text, is_cut_off).quality.label, label, "{text}");

@@ -149,8 +149,9 @@ fn it_is_a_stage_of_generate_on_any_provider() {
             ],
             [0.0, 1.0, 1.0]
         );
+        let sent = server.count();
         generate("-n 16 --complete").succeeds();
-        assert_eq!(server.count(), 60);
+        assert_eq!((server.count(), &folder.report()["usage"]["calls"]), (sent, &json!(60)));
         generate("-n 16").exits(2).says("--complete");
     }
 }

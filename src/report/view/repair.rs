@@ -54,7 +54,7 @@ impl Repair {
                 format!(" ({})", counted(&self.dropped))
             };
             let pools = count(self.pools, "pool");
-            lines.push(("completed", format!("{pools}: {kept} kept, {dropped} dropped{reasons}, {replaced} replaced, {trimmed} trimmed")));
+            lines.push(("repair", format!("{pools} completed: {kept} kept, {dropped} dropped{reasons}, {replaced} replaced, {trimmed} trimmed")));
         }
         if self.pools > 0 && self.untouched > 0 {
             let pools = count(self.untouched, "pool");
