@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::flags::{SamplingArgs, StepArgs};
+use super::flags::{SamplingArgs, StepArgs, hidden_under};
 use super::input::{Input, check_output};
 use super::step::Step;
 use super::{preflight, verify};
@@ -20,7 +20,7 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(
-    mut_args = |arg| { let is_unused = arg.get_help_heading() == Some("Prompt"); if is_unused { arg.hide(true) } else { arg } },
+    mut_args = hidden_under("Prompt"),
     after_help = "Examples:\n  bestofn complete results.parquet --model gpt-6.2-sol --max-candidates 8\n  bestofn complete results.parquet --tag-only"
 )]
 pub struct Args {
@@ -51,7 +51,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let completion =
         Some(Completion { own, model: Role(args.sampling.flags(provider)?.generation) });
     let given = args.step.experiment(Experiment { completion, ..Experiment::default() })?;
-    let (input, output) = (&*args.results, args.step.output.path.as_deref());
+    let (input, output) = (&*args.step.own_input(&args.results)?, args.step.output.path.as_deref());
     let is_run = !input.exists() || Results::recognises(input) || Converted::recognises(input);
     if args.dry_run {
         let folder = TempDir::new()?;
@@ -69,7 +69,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let run = if is_run {
         args.step.open_from(input, output, converted.as_ref())?
     } else {
-        let output = output.ok_or_else(|| verify::needs_output(input))?;
+        let output = &args.step.own_output(output.ok_or_else(|| verify::needs_output(input))?)?;
         import(input, &given, output, args.step.existing())?;
         Run::open(output, Existing::Continue)?
     };
@@ -89,6 +89,7 @@ fn import(file: &Path, given: &Experiment, output: &Path, existing: Existing) ->
         dataset: config::Dataset { source: Some(file.into()), ..given.dataset.clone() },
         verification: given.verification.without_judge(),
         sandbox: given.sandbox.clone(),
+        shard: given.shard,
         ..Experiment::default()
     };
     let (run, source) = verify::import(&mut experiment, output, existing)?;

@@ -13,7 +13,7 @@ use crate::words::{count, grouped};
     after_help = "Example:\n  bestofn export results.parquet --as sft --dedup --validation 0.05 -o train.jsonl"
 )]
 pub struct Args {
-    /// The run
+    /// The run, or a folder of its shards
     results: PathBuf,
     /// The file to write: JSON Lines, or Parquet if its name ends so
     #[arg(short, long, value_name = "FILE")]

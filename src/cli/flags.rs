@@ -6,12 +6,15 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::compat::Converted;
-use crate::config::{self, Experiment, Generation};
+use crate::config::{self, Experiment, Generation, Sharding};
 use crate::error::Diagnostic;
 use crate::model::Provider;
-use crate::pool::Stop;
+use crate::pool::{Shard, Stop};
 use crate::select::Selector;
-use crate::store::{Existing, Run};
+use crate::store::{self, Existing, Run};
+
+/// The heading of the flags that make no sense for one prompt.
+const SCALE: &str = "Scale";
 
 #[derive(clap::Args)]
 pub struct StepArgs {
@@ -34,11 +37,17 @@ pub struct StepArgs {
     budget: config::Budget,
     #[command(flatten)]
     pub output: config::Output,
+    /// Work on shard I of N, counting from 0; `auto` reads Slurm's or Kubernetes' variables
+    ///
+    /// The output is then a folder with a file for each shard, unless `-o` names this shard's own
+    /// `.parquet` file. Each shard takes its share of the budget and the rate limits.
+    #[arg(long, value_name = "I/N|auto", help_heading = SCALE)]
+    shard: Option<Sharding>,
     /// Start over, and move what is at the output path to a backup
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     overwrite: bool,
     /// Print the report as JSON
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     pub json: bool,
 }
 
@@ -78,6 +87,7 @@ impl SizeArgs {
 
 /// Those of the commands that answer one prompt at a time.
 #[derive(clap::Args)]
+#[command(mut_args = hidden_under(SCALE))]
 pub struct OnePromptArgs {
     #[command(flatten)]
     size: SizeArgs,
@@ -87,12 +97,18 @@ pub struct OnePromptArgs {
     pub sampling: SamplingArgs,
 }
 
+/// Leaves the flags under a heading out of the help.
+pub fn hidden_under(heading: &'static str) -> impl FnMut(clap::Arg) -> clap::Arg {
+    move |arg| if arg.get_help_heading() == Some(heading) { arg.hide(true) } else { arg }
+}
+
 impl OnePromptArgs {
     /// With the selector that decides.
     pub fn experiment(
         &self,
         provider: Option<Provider>,
     ) -> Result<(Experiment, Selector), Diagnostic> {
+        self.step.reject_shard()?;
         let mut flags = self.sampling.flags(provider)?;
         self.size.set(&mut flags);
         let mut experiment = self.step.experiment(flags)?;
@@ -125,9 +141,36 @@ impl StepArgs {
             rescore: self.scores.rescore,
             budget: self.budget.clone(),
             output: self.output.clone(),
+            shard: self.shard(),
             ..own
         };
         Ok(flags.over(Experiment::load(self.config.as_deref())?))
+    }
+
+    fn shard(&self) -> Option<Shard> {
+        self.shard.map(|it| it.shard)
+    }
+
+    fn reject_shard(&self) -> Result<(), Diagnostic> {
+        let error = Diagnostic::bad_input("`--shard` is for a step on a dataset or a run");
+        self.shard.map_or(Ok(()), |_| Err(error))
+    }
+
+    /// The file that this process writes, given the output that all shards have.
+    pub fn own_output(&self, output: &Path) -> Result<PathBuf, Diagnostic> {
+        self.shard.map_or(Ok(output.into()), |it| it.file(output, self.output.path.is_some()))
+    }
+
+    /// The file that this process reads, given a run or a folder of shards.
+    pub fn own_input(&self, input: &Path) -> Result<PathBuf, Diagnostic> {
+        match self.shard {
+            _ if !store::holds_results(input) => Ok(input.into()),
+            Some(shard) => shard.file(input, false),
+            None => {
+                Err(Diagnostic::bad_input(format!("`{}` is a folder of results", input.display()))
+                    .hint("work on each shard with `--shard I/N`, or join them first with `merge`"))
+            }
+        }
     }
 
     /// Opens a run for a step on `input`, which may be a results file of the Python tool.
@@ -137,21 +180,25 @@ impl StepArgs {
         output: Option<&Path>,
         converted: Option<&Converted>,
     ) -> Result<Run> {
-        let output = output.filter(|output| {
+        let output = output.map(|output| self.own_output(output)).transpose()?;
+        let output = output.as_deref().filter(|output| {
             output.canonicalize().ok() != input.canonicalize().ok() || !input.exists()
         });
-        match converted {
-            Some(converted) if output.is_some() => {
-                return Run::open_from(converted.path(), output, self.existing());
-            }
-            Some(converted) => converted.replace_original()?,
-            None => {}
+        let input = match converted {
+            Some(converted) if output.is_some() => converted.path(),
+            Some(converted) => converted.replace_original().map(|()| input)?,
+            None => input,
+        };
+        let run = Run::open_from(input, output, self.existing(), self.shard())?;
+        if self.shard.is_some() {
+            run.require_shard(self.shard())?;
         }
-        Run::open_from(input, output, self.existing())
+        Ok(run)
     }
 
     /// Opens the run at `--output`, or without that flag, one that lasts as long as its folder.
     pub fn open_scratch(&self) -> Result<(Run, TempDir)> {
+        self.reject_shard()?;
         let folder = TempDir::new()?;
         let path = self.output.path.clone().unwrap_or_else(|| folder.path().join("run.parquet"));
         Ok((Run::open(&path, self.existing())?, folder))

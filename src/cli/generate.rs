@@ -61,11 +61,12 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         completes.then(|| Completion { own: args.completion, ..Completion::default() });
     let mut experiment = args.step.experiment(flags)?;
     let checkpoint = args.resume_from_checkpoint.or(experiment.output.resume_from.take());
-    let output = experiment
+    let shared_output = experiment
         .output
         .path
         .get_or_insert_with(|| checkpoint.clone().unwrap_or_else(|| DEFAULT_OUTPUT.into()))
         .clone();
+    let output = args.step.own_output(&shared_output)?;
     if args.step.existing() == Existing::Continue {
         pin_revision(&mut experiment.dataset, &output);
     }
@@ -73,7 +74,7 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
     if !args.dry_run {
         step.require_means()?;
     }
-    let dataset = step.experiment.dataset.resolve()?;
+    let dataset = step.experiment.dataset.resolve(step.experiment.shard)?;
     preflight::keep_apart(&dataset.source, &output)?;
     let staging;
     (staging, step.experiment.dataset.revision) = dataset.stage(Purpose::Sample)?;
@@ -98,14 +99,17 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
         return preflight::describe(&preflight::plan(&source, &step)?, &step, &output);
     }
     let run = match &checkpoint {
-        Some(checkpoint) => args.step.open_from(checkpoint, Some(&output), converted.as_ref())?,
+        Some(checkpoint) => {
+            args.step.open_from(checkpoint, Some(&shared_output), converted.as_ref())?
+        }
         None => Run::open(&output, args.step.existing())?,
     };
     sample(step, run, staging, args.sampling.yes)?.report(args.step.json)
 }
 
 /// Starts or continues a run's `generate` step on these problems.
-pub fn sample(mut step: Step, run: Run, staging: Staging, yes: bool) -> Result<Ended> {
+pub fn sample(mut step: Step, mut run: Run, staging: Staging, yes: bool) -> Result<Ended> {
+    run.be_part(staging.part())?;
     let index = place(run.manifest(), &step.record, run.path())?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
     let plan = preflight::plan(&source, &step)?;

@@ -8,7 +8,7 @@ use crate::compat::Converted;
 use crate::error::Diagnostic;
 use crate::store::{self, Results};
 
-/// A run, or a results file of the Python tool.
+/// A run, a folder of its shards, or a results file of the Python tool.
 pub struct Input {
     pub name: String,
     pub results: Results,
@@ -17,12 +17,19 @@ pub struct Input {
 
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
-        if !path.exists() && store::journal_path(path).exists() {
+        let name = path.display().to_string();
+        if path.is_dir() {
+            return Ok(Self {
+                name,
+                results: Results::of_shards(&[path.into()])?,
+                _converted: None,
+            });
+        } else if !path.exists() && store::journal_path(path).exists() {
             return Err(store::no_checkpoint(path).into());
         }
         let converted = Converted::of(path, |_| {})?;
         let results = Results::open(converted.as_ref().map_or(path, Converted::path))?;
-        Ok(Self { name: path.display().to_string(), results, _converted: converted })
+        Ok(Self { name, results, _converted: converted })
     }
 }
 

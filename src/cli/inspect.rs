@@ -24,7 +24,7 @@ use crate::terminal;
     after_help = "Examples:\n  bestofn inspect results.parquet --html report.html\n  bestofn inspect baseline.parquet persona.parquet"
 )]
 pub struct Args {
-    /// The results file; with more, each is compared with the first
+    /// The results file, or a folder of shards; with more, each is compared with the first
     #[arg(required = true)]
     results: Vec<PathBuf>,
     /// How to print it [default: text]

@@ -10,6 +10,7 @@ mod generate;
 mod input;
 mod inspect;
 mod judge;
+mod merge;
 mod preflight;
 mod progress;
 mod regen;
@@ -59,6 +60,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Write training data from a run
     Export(export::Args),
+    /// Join the shards of a run into one file
+    Merge(merge::Args),
     /// Check runs against published or pinned figures
     Compare(compare::Args),
     /// The commands that sample, with OpenAI or a compatible server
@@ -124,6 +127,7 @@ fn run(command: Command) -> Result<()> {
         Command::Inspect(args) => return inspect::run(&args),
         Command::Agent(args) => return agent::run(&args),
         Command::Export(args) => return export::run(&args),
+        Command::Merge(args) => return merge::run(&args),
         Command::Compare(args) => return compare::run(&args),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),

@@ -55,13 +55,14 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     flags.generation.n = args.num_candidates;
     let given = args.step.experiment(flags)?;
     let output = args.step.output.path.as_deref();
-    let converted = Converted::of(&args.results, |_| {})?;
+    let results = args.step.own_input(&args.results)?;
+    let converted = Converted::of(&results, |_| {})?;
     let run = (!args.dry_run)
-        .then(|| args.step.open_from(&args.results, output, converted.as_ref()))
+        .then(|| args.step.open_from(&results, output, converted.as_ref()))
         .transpose()?;
-    let input = converted.as_ref().map_or(&*args.results, Converted::path);
+    let input = converted.as_ref().map_or(&*results, Converted::path);
     let stored = run.as_ref().map_or_else(|| Ok(Some(Results::open(input)?)), Run::stored)?;
-    let stored = stored.ok_or_else(|| store::no_checkpoint(&args.results))?;
+    let stored = stored.ok_or_else(|| store::no_checkpoint(&results))?;
     let manifest = run.as_ref().map_or(&stored.manifest, Run::manifest);
 
     let experiment = given.continuing(manifest)?.over(Experiment::sampling_of(manifest)?);
@@ -79,7 +80,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let index = place(manifest, &step.record, run.as_ref())?;
     let source = Source::run(Some(stored), index).touched_by(Order::Replace(replace));
     let plan = preflight::plan(&source, &step)?;
-    let Some(run) = run else { return preflight::describe(&plan, &step, &args.results) };
+    let Some(run) = run else { return preflight::describe(&plan, &step, &results) };
     preflight::require_free_indices(&run, Command::Regen)?;
     if plan.calls == 0 {
         tracing::info!("No row is left to sample again.");

@@ -10,7 +10,6 @@ use super::flags::StepArgs;
 use super::step::Step;
 use crate::compat::Converted;
 use crate::config::{Duty, Experiment};
-
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
 use crate::store::{self, Command, State};
@@ -37,6 +36,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 pub fn choose(command: Command, results: &Path, given: Experiment, flags: &StepArgs) -> Result<()> {
+    let results = &flags.own_input(results)?;
     let converted = Converted::of(results, |_| {})?;
     let run = flags.open_from(results, flags.output.path.as_deref(), converted.as_ref())?;
     let (manifest, stored) =

@@ -32,26 +32,24 @@ pub fn run(args: Args) -> Result<()> {
     let is_sliced = split.is_some() || limit.is_some() || offset.is_some();
     let dataset = config::Dataset { source: Some(args.file.clone()), ..args.slice };
     let mut experiment = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
-    let converted = Converted::of(&args.file, |_| {})?;
+    let file = args.step.own_input(&args.file)?;
+    let converted = Converted::of(&file, |_| {})?;
 
-    let (run, source) = if converted.is_some() || Results::recognises(&args.file) {
+    let (run, source) = if converted.is_some() || file != args.file || Results::recognises(&file) {
         if is_sliced {
             return Err(Diagnostic::bad_input(
                 "a run is checked whole, without `--split`, `--limit` or `--offset`",
             )
             .into());
         }
-        let run = args.step.open_from(
-            &args.file,
-            args.step.output.path.as_deref(),
-            converted.as_ref(),
-        )?;
+        let run =
+            args.step.open_from(&file, args.step.output.path.as_deref(), converted.as_ref())?;
         experiment = experiment.continuing(run.manifest())?;
         let source = Source::run(run.stored()?, place(run.manifest())).unchecked();
         (run, source)
     } else {
         let output = experiment.output.path.clone().ok_or_else(|| needs_output(&args.file))?;
-        import(&mut experiment, &output, args.step.existing())?
+        import(&mut experiment, &args.step.own_output(&output)?, args.step.existing())?
     };
     Step::new(Command::Verify, experiment, Duty::Verify)?
         .carry_out(run, source)?
@@ -72,11 +70,12 @@ pub fn import(
     output: &Path,
     existing: Existing,
 ) -> Result<(Run, Source)> {
-    let dataset = experiment.dataset.resolve()?;
+    let dataset = experiment.dataset.resolve(experiment.shard)?;
     let staging;
     (staging, experiment.dataset.revision) = dataset.stage(Purpose::Verify)?;
     preflight::keep_apart(&dataset.source, output)?;
-    let run = Run::open(output, existing)?;
+    let mut run = Run::open(output, existing)?;
+    run.be_part(staging.part())?;
     let source = importing(staging, &run)?;
     Ok((run, source))
 }

@@ -69,8 +69,12 @@ impl Converted {
         // The same each time, so that a step with `--output` can be resumed.
         let responses: Vec<_> =
             pools.iter().flat_map(|pool| &pool.candidates).map(|it| &it.response).collect();
-        let manifest =
-            Manifest { revision: digest::hex(&responses), problems: pools.len() as u64, steps };
+        let manifest = Manifest {
+            revision: digest::hex(&responses),
+            problems: pools.len() as u64,
+            steps,
+            part: None,
+        };
         let run = NamedTempFile::new()?;
         store::write(run.as_file(), &manifest, pools)?;
         Ok(Some(Self { original: path.into(), run }))

@@ -62,8 +62,8 @@ fn quality(Attempt { text, is_cut_off, has_answer, .. }: &Attempt) -> Tag<Qualit
     let concludes = last_sentence.is_some_and(|it| CONCLUSION.is_match(it));
     let is_closed = text.ends_with(|c: char| c.is_numeric() || ".!$)]}*%".contains(c));
     let is_long = text.split_whitespace().nth(LONG_WORDS - 1).is_some();
-    let words = text.split_whitespace().filter(|it| it.starts_with(char::is_alphabetic));
-    let is_bare = states_answer(text) && words.count() <= 1;
+    let prose = text.split_whitespace().filter(|it| it.starts_with(char::is_alphabetic));
+    let is_bare = states_answer(text) && prose.count() <= 1;
     let is_whole = !is_cut_off && *has_answer;
     let (label, confidence) = if is_whole && is_marked {
         (Quality::CompleteAttempt, if works { 0.95 } else { 0.8 })

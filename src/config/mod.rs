@@ -22,6 +22,7 @@ mod rubrics;
 mod scorers;
 mod scores;
 mod sections;
+mod shard;
 mod stages;
 mod stored;
 
@@ -36,11 +37,12 @@ pub use generation::{Generation, Structured};
 pub use roles::{JudgeFlags, Role, Tools};
 pub use scores::{ScoreFlags, Scores};
 pub use sections::{Budget, Dataset, EarlyStop, Logging, Output, Selection, split_names};
+pub use shard::Sharding;
 pub use stages::Duty;
 
 use crate::dataset::{self, Fields, yaml};
 use crate::error::Diagnostic;
-
+use crate::pool::Shard;
 use crate::select::Selector;
 use crate::verify::Verifier;
 use flat::Flat;
@@ -71,6 +73,9 @@ pub struct Experiment {
     pub notes: Option<String>,
     #[serde(skip)]
     pub logging: Logging,
+    /// It gets its share of the budget and of the rate limits.
+    #[serde(skip)]
+    pub shard: Option<Shard>,
 }
 
 impl Experiment {
@@ -113,6 +118,7 @@ impl Experiment {
             rescore: self.rescore,
             early_stop: layered!(self.early_stop, base.early_stop; EarlyStop { rule, strictness, passes }),
             logging: self.logging,
+            shard: self.shard,
             selection: layered!(self.selection, base.selection; Selection { by }),
             budget: layered!(self.budget, base.budget; Budget { usd }),
             output: layered!(self.output, base.output; Output { path, checkpoint_every, resume_from }),

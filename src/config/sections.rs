@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{check_ranges, list, lossy};
 use crate::dataset::{self, Fields};
 use crate::error::Diagnostic;
-use crate::pool::Stop;
+use crate::pool::{Shard, Stop};
 use crate::sample::Stopping;
 use crate::select::Selector;
 use crate::terminal::{self, Level};
@@ -149,7 +149,7 @@ impl EarlyStop {
 }
 
 impl Dataset {
-    pub fn resolve(&self) -> Result<dataset::Dataset, Diagnostic> {
+    pub fn resolve(&self, shard: Option<Shard>) -> Result<dataset::Dataset, Diagnostic> {
         let source = self.source.clone().ok_or_else(|| {
             Diagnostic::bad_input("no dataset is given")
                 .hint("pass `--dataset FILE`, or `--config` with `dataset.source`")
@@ -161,6 +161,7 @@ impl Dataset {
             splits,
             offset: self.offset.unwrap_or(0),
             limit,
+            shard,
             fields: self.fields.clone(),
             config: self.config.clone(),
             revision: self.revision.clone(),

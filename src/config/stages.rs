@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::scorers::Scoring;
 use super::{Experiment, Generation, Role};
 use crate::error::Diagnostic;
-use crate::model::{Caller, Options, Readout, Settings};
+use crate::model::{Caller, Limits, Options, Readout, Settings};
 use crate::pipeline::Stages;
-use crate::pool::{Score, Usd};
+use crate::pool::{Score, Shard, Usd};
 use crate::sample::{Order, Replace, Sampler};
 use crate::score::Kind;
 use crate::select::{Consultant, Selector};
@@ -23,8 +23,10 @@ pub enum Duty {
 }
 
 /// The models of a step. Roles with the same settings share a caller, and so its limits.
-#[derive(Default)]
-pub(super) struct Cast(Vec<(serde_json::Value, Arc<Caller>)>);
+pub(super) struct Cast {
+    hired: Vec<(serde_json::Value, Arc<Caller>)>,
+    shard: Option<Shard>,
+}
 
 impl Cast {
     /// Leaves the role fit to be recorded.
@@ -37,21 +39,31 @@ impl Cast {
         let mut settings = role.resolve(name)?;
         settings.sampling.readout = readout;
         let keys = serde_json::json!(role);
-        let same = self.0.iter().find(|(other, caller)| {
+        let same = self.hired.iter().find(|(other, caller)| {
             *other == keys && caller.settings().sampling.readout == readout
         });
-        let caller =
-            same.map_or_else(|| Arc::new(Caller::new(settings)), |(_, caller)| Arc::clone(caller));
-        self.0.push((keys, Arc::clone(&caller)));
+        if let Some((_, caller)) = same {
+            return Ok(Arc::clone(caller));
+        }
+        let caller = self.caller(settings);
+        self.hired.push((keys, Arc::clone(&caller)));
         Ok(caller)
+    }
+
+    fn caller(&self, mut settings: Settings) -> Arc<Caller> {
+        let Limits { rpm, tpm, .. } = &mut settings.limits;
+        for rate in [rpm, tpm].into_iter().flatten() {
+            *rate /= f64::from(self.shard.map_or(1, Shard::count));
+        }
+        Arc::new(Caller::new(settings))
     }
 }
 
 impl Experiment {
     /// Also leaves `self` fit to be recorded: with its defaults filled in, and with no secret in it.
     pub fn stages(&mut self, duty: Duty) -> Result<Stages, Diagnostic> {
-        let (mut cast, selectors, verifies) =
-            (Cast::default(), self.selectors(), !matches!(duty, Duty::Choose));
+        let mut cast = Cast { hired: Vec::new(), shard: self.shard };
+        let (selectors, verifies) = (self.selectors(), !matches!(duty, Duty::Choose));
         if !verifies && !selectors.contains(&Selector::Synthesize) {
             self.verification.verifier = None;
         }
@@ -124,7 +136,7 @@ impl Experiment {
         }
         let mut prompter = self.generation.prompter()?;
         prompter.max_turns = self.tools.max_turns()?;
-        Ok(Sampler { caller: Arc::new(Caller::new(settings)), mock, prompter, order })
+        Ok(Sampler { caller: cast.caller(settings), mock, prompter, order })
     }
 
     /// Consistency is meant to be the generator's own, so `usc` gets no warning.
@@ -168,6 +180,6 @@ impl Experiment {
                     .hint("set `--max-tokens`"));
             }
         }
-        Ok(Some(usd.into()))
+        Ok(Some(self.shard.map_or(usd.into(), |shard| Usd::from(usd).share(shard))))
     }
 }

@@ -24,7 +24,7 @@ pub use format::{has_known_extension, python_json};
 pub use layout::{Fields, Purpose};
 
 use crate::error::Diagnostic;
-use crate::pool::{Entry, Problem, ProblemKey};
+use crate::pool::{Entry, Problem, ProblemKey, Shard};
 use crate::store::{Clash, Identity, Staging};
 use crate::words::{count, literals};
 use format::Row;
@@ -42,13 +42,15 @@ pub struct Dataset {
     pub offset: u64,
     /// Problems to take from each split.
     pub limit: Option<u64>,
+    /// Of the problems that the limit leaves.
+    pub shard: Option<Shard>,
     pub fields: Fields,
 }
 
 impl Dataset {
     /// Reads and checks every problem that is asked for. From the Hub, also gives the commit.
     pub fn stage(&self, purpose: Purpose) -> Result<(Staging, Option<String>)> {
-        let (staging, roles) = (Staging::new()?, layout::Roles::default());
+        let (staging, roles) = (Staging::new(self.shard)?, layout::Roles::default());
         let mut walk =
             Walk { dataset: self, purpose, staging, seen: BTreeMap::new(), skipped: 0, roles };
         if let Some((name, revision)) = remote::name(&self.source) {
@@ -94,7 +96,7 @@ pub fn problem_of(fields: Map<String, Value>, split: Option<&str>) -> Result<Pro
 /// A dataset of this one row, and the key of its problem.
 pub fn single(row: Value, purpose: Purpose) -> Result<(Staging, ProblemKey)> {
     let (entry, identity) = entry_of(serde_json::from_value(row)?, None, purpose)?;
-    let (mut staging, key) = (Staging::new()?, entry.problem.key.clone());
+    let (mut staging, key) = (Staging::new(None)?, entry.problem.key.clone());
     staging.add(entry, identity, true)?;
     Ok((staging, key))
 }
@@ -177,7 +179,7 @@ impl Walk<'_> {
                 count(self.skipped, "row")
             );
         }
-        if self.staging.len() == 0 {
+        if self.staging.is_empty() {
             let past =
                 if self.seen.is_empty() { String::new() } else { format!(" past offset {offset}") };
             return Err(Diagnostic::bad_input(format!("`{source}` has no problems{past}")).into());

@@ -24,7 +24,7 @@ const LABELS: [&str; 3] = ["label", "winner", "preference"];
 
 /// A `limit` of 0 takes all.
 pub fn stage(path: &Path, limit: Option<usize>) -> Result<Staging> {
-    let (mut staging, mut taken, mut blank) = (Staging::new()?, 0, 0);
+    let (mut staging, mut taken, mut blank) = (Staging::new(None)?, 0, 0);
     read_rows(path, &mut |row| {
         let (entry, identity) = entry_of(pool(row.fields, taken)?, None, Purpose::Verify)?;
         let [one, other] = [0, 1].map(|at| &entry.imported[at].message);

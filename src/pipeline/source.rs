@@ -18,7 +18,7 @@ pub struct Source {
 
 enum Kind {
     /// A dataset's problems, each with the pool that the run already has for it.
-    Dataset(Staging),
+    Dataset(Box<Staging>),
     /// Every pool of the run.
     Whole,
     /// The same, to be checked afresh.
@@ -43,6 +43,9 @@ impl Source {
                 let pool = pool?;
                 problems += 1;
                 let change = match staging.claim(&pool.problem.key, pool.idx)? {
+                    _ if !staging.fits(&pool.problem.key, pool.idx)? => Some(
+                        "another place in the dataset, which for shards can only grow at its end",
+                    ),
                     Some(entry) => change(&pool, entry, importing),
                     // A file on its own has no split, and the same file in a folder has one.
                     None => staging
@@ -59,7 +62,7 @@ impl Source {
             }
         }
         problems += staging.place_the_rest()?;
-        Ok(Self { kind: Kind::Dataset(staging), stored, step, problems })
+        Ok(Self { kind: Kind::Dataset(staging.into()), stored, step, problems })
     }
 
     /// Every pool of a run.

@@ -5,6 +5,8 @@ use std::ops::{Add, AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
+use super::Shard;
+
 /// The tokens of one reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,6 +43,10 @@ impl Usd {
 
     pub fn times(self, factor: u64) -> Self {
         Self(self.0.saturating_mul(factor))
+    }
+
+    pub fn share(self, shard: Shard) -> Self {
+        Self(shard.share(self.0))
     }
 
     pub fn per(self, count: u64) -> Option<Self> {
@@ -113,6 +119,19 @@ impl Usage {
             priced_calls: cost.is_some().into(),
             priced_usd: cost.unwrap_or_default(),
             unconfirmed_usd: Usd::ZERO,
+        }
+    }
+
+    pub fn share(self, shard: Shard) -> Self {
+        Self {
+            calls: shard.share(self.calls),
+            input_tokens: shard.share(self.input_tokens),
+            cached_tokens: shard.share(self.cached_tokens),
+            output_tokens: shard.share(self.output_tokens),
+            reasoning_tokens: shard.share(self.reasoning_tokens),
+            priced_calls: shard.share(self.priced_calls),
+            priced_usd: self.priced_usd.share(shard),
+            unconfirmed_usd: self.unconfirmed_usd.share(shard),
         }
     }
 

@@ -32,7 +32,7 @@ pub use missed::Missed;
 
 use crate::pool::{Candidate, Origin, Pool};
 use crate::select::Selector;
-use crate::store::{Detail, Results, State, journal_path};
+use crate::store::{Detail, Results, State};
 use choices::Choices;
 use costs::{Spending, Stages};
 use counts::Counts;
@@ -170,7 +170,7 @@ impl Report {
     /// Notes that a journal lies beside the file: a step may be ahead of what the file says.
     #[must_use]
     pub fn minding_journal(mut self, results: &Results) -> Self {
-        if journal_path(results.path()).exists() {
+        if results.has_journal() {
             self.state = State::Running;
         }
         self

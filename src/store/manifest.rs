@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::Diagnostic;
-use crate::pool::Usage;
+use crate::pool::{Json, Shard, Usage};
 
 /// The version of the results file and of the journal.
 pub const FORMAT: u32 = 1;
@@ -15,6 +15,26 @@ pub const FORMAT_KEY: &str = "bestofn.format";
 const STEPS_KEY: &str = "bestofn.steps";
 const REVISION_KEY: &str = "bestofn.revision";
 const PROBLEMS_KEY: &str = "bestofn.problems";
+pub const SHARD_KEY: &str = "bestofn.shard";
+
+/// The keys that say where, how fast and at what price a step ran, and not what it made.
+const CIRCUMSTANCES: [&str; 15] = [
+    "output",
+    "budget",
+    "notes",
+    "source",
+    "sandbox",
+    "base_url",
+    "api_key_env",
+    "concurrency",
+    "timeout",
+    "retries",
+    "rpm",
+    "tpm",
+    "price",
+    "batch",
+    "rubrics_from",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -23,6 +43,19 @@ pub struct Manifest {
     /// Includes the problems that were asked for and have no row yet.
     pub problems: u64,
     pub steps: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+}
+
+/// What a shard is a part of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub shard: Shard,
+    /// The same in all shards of a run: a digest of its problems' keys in their order, or the
+    /// revision of the run that they were cut from.
+    pub whole: String,
+    /// How many problems the whole has.
+    pub problems: u64,
 }
 
 /// One command applied to a run.
@@ -84,9 +117,35 @@ impl Step {
             copied_from: None,
         }
     }
+
+    /// The first setting that makes another step more than a repeat of this one.
+    pub(super) fn difference(&self, other: &Self) -> Option<String> {
+        fn first(ours: &Value, theirs: &Value) -> Option<Vec<String>> {
+            let (Some(one), Some(two)) = (ours.as_object(), theirs.as_object()) else {
+                return (ours != theirs).then(Vec::new);
+            };
+            let mut keys =
+                one.keys().chain(two.keys()).filter(|key| !CIRCUMSTANCES.contains(&key.as_str()));
+            keys.find_map(|key| {
+                Some([vec![key.clone()], first(&ours[key], &theirs[key])?].concat())
+            })
+        }
+        if self.command != other.command {
+            return Some("command".into());
+        }
+        first(&self.settings, &other.settings).map(|path| path.join("."))
+    }
 }
 
 impl Manifest {
+    /// A scheduler may run a task again that had finished. Its shard must not get a step more than
+    /// the others, so it takes this index.
+    pub fn repeated(&self, step: &Step) -> Option<u32> {
+        let is_repeatable = step.command.chooses() || step.command == Command::Verify;
+        let last = self.steps.last().filter(|_| self.part.is_some() && is_repeatable)?;
+        last.difference(step).is_none().then(|| self.next_step() - 1)
+    }
+
     /// The latest step of this command, with its index.
     pub fn latest(&self, command: Command) -> Option<(u32, &Step)> {
         (0..self.next_step()).zip(&self.steps).rfind(|(_, step)| step.command == command)
@@ -113,7 +172,7 @@ impl Manifest {
         self.steps.len().try_into().unwrap_or(u32::MAX)
     }
 
-    pub(super) fn to_metadata(&self) -> [(String, String); 4] {
+    pub(super) fn to_metadata(&self) -> impl Iterator<Item = (String, String)> {
         let steps = serde_json::to_string(&self.steps).expect("settings have string keys");
         [
             (FORMAT_KEY.into(), FORMAT.to_string()),
@@ -121,6 +180,8 @@ impl Manifest {
             (REVISION_KEY.into(), self.revision.clone()),
             (PROBLEMS_KEY.into(), self.problems.to_string()),
         ]
+        .into_iter()
+        .chain(self.part.iter().map(|part| (SHARD_KEY.into(), Json::of(part).text().into())))
     }
 
     pub(super) fn from_metadata(metadata: &Metadata) -> Result<Self, Diagnostic> {
@@ -133,12 +194,15 @@ impl Manifest {
             format if format != FORMAT.to_string() => return Err(newer_format(format)),
             _ => {}
         }
-        let steps = serde_json::from_str(get(STEPS_KEY)).map_err(|error| {
-            Diagnostic::bad_input(format!("its `{STEPS_KEY}` metadata is unreadable: {error}"))
+        let unreadable = |key: &str, error: serde_json::Error| {
+            Diagnostic::bad_input(format!("its `{key}` metadata is unreadable: {error}"))
                 .hint("if a newer `bestofn` wrote it, upgrade")
-        })?;
+        };
+        let steps = serde_json::from_str(get(STEPS_KEY)).map_err(|it| unreadable(STEPS_KEY, it))?;
+        let part = metadata.get(SHARD_KEY).map(|part| serde_json::from_str(part));
+        let part = part.transpose().map_err(|it| unreadable(SHARD_KEY, it))?;
         let problems = get(PROBLEMS_KEY).parse().unwrap_or(0);
-        Ok(Self { revision: get(REVISION_KEY).into(), problems, steps })
+        Ok(Self { revision: get(REVISION_KEY).into(), problems, steps, part })
     }
 }
 

@@ -5,19 +5,23 @@
 
 mod columns;
 mod committer;
+mod file;
 mod journal;
 mod manifest;
 mod publish;
 mod results;
 mod run;
 mod schema;
+mod shards;
 mod staging;
 mod stash;
 
 pub use committer::JournalError;
+pub use file::{has_columns, is_parquet};
 pub use journal::{CallKey, Journal, Receipt, ReceiptId};
-pub use manifest::{Command, Manifest, State, Step};
+pub use manifest::{Command, Manifest, Part, State, Step};
 pub use publish::{atomically, write};
-pub use results::{Detail, Results, has_columns, is_parquet};
+pub use results::{Detail, Results};
 pub use run::{Existing, Run, journal_path, no_checkpoint, replace_keeping_backup};
+pub use shards::{files_in, holds_results};
 pub use staging::{Clash, Identity, Staging};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
-use arrow::compute::interleave;
+use arrow::compute::{concat_batches, interleave};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
@@ -22,6 +22,8 @@ use crate::pool::Pool;
 const BATCH_BYTES: usize = 512 << 10;
 /// A row group is held in memory until it is whole, so its size is capped.
 const ROW_GROUP_BYTES: usize = 4 << 20;
+/// Pools of different files are copied in batches of about this many rows.
+const COPIED_ROWS: usize = 256;
 const PAGE_BYTES: usize = 128 << 10;
 
 /// Writes, syncs and renames, so that `path` holds a whole file at every moment.
@@ -80,6 +82,26 @@ pub fn merge(
     writer.finish()
 }
 
+/// Writes some or all of a run's rows as they are, under another manifest.
+pub(super) fn copy(
+    file: &File,
+    manifest: &Manifest,
+    run: &Results,
+    pools: impl Iterator<Item = Result<Rows>>,
+) -> Result<()> {
+    let mut writer = Writer::new(file, manifest, Some(run))?;
+    let (mut pools, mut slices, mut rows) = (pools.peekable(), Vec::new(), 0);
+    while let Some(Rows { batch, range, .. }) = pools.next().transpose()? {
+        rows += range.len();
+        slices.push(batch.slice(range.start, range.len()));
+        if rows >= COPIED_ROWS || pools.peek().is_none() {
+            writer.write(&concat_batches(&writer.schema, &slices)?)?;
+            (slices, rows) = (Vec::new(), 0);
+        }
+    }
+    writer.finish()
+}
+
 /// Gathers neighbouring pools into batches. Unchanged rows are copied without being decoded.
 struct Writer<'a> {
     parquet: ArrowWriter<&'a File>,
@@ -94,8 +116,8 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn new(file: &'a File, manifest: &Manifest, base: Option<&Results>) -> Result<Self> {
         let mut fields = SCHEMA.fields().to_vec();
-        fields.extend(base.map(Results::unknown_columns).unwrap_or_default());
-        let mut metadata = base.map(Results::unknown_metadata).unwrap_or_default();
+        fields.extend(base.map(|base| base.files[0].unknown_columns()).unwrap_or_default());
+        let mut metadata = base.map(|base| base.files[0].unknown_metadata()).unwrap_or_default();
         metadata.extend(manifest.to_metadata());
         let pairs = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         let mut properties = WriterProperties::builder()
@@ -158,7 +180,11 @@ impl<'a> Writer<'a> {
         self.changed.clear();
         self.earlier.clear();
         self.bytes = 0;
-        self.parquet.write(&RecordBatch::try_new(self.schema.clone(), columns)?)?;
+        self.write(&RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.parquet.write(batch)?;
         if self.parquet.in_progress_size() > ROW_GROUP_BYTES {
             self.parquet.flush()?;
         }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 use super::journal::{Cut, Head};
-use super::{Journal, Manifest, Results, State, Step, publish};
+use super::{Detail, Journal, Manifest, Part, Results, State, Step, publish, shards};
 use crate::error::{Diagnostic, Exit};
+use crate::pool::Shard;
 use crate::words::count;
 
 /// What to do about a run that is already at the output path.
@@ -27,8 +29,8 @@ pub struct Run {
     manifest: Manifest,
     /// What the file says now.
     published: Option<Manifest>,
-    /// The run to copy when the step begins.
-    original: Option<Results>,
+    /// The run to copy when the step begins, and its file if that is scratch.
+    original: Option<(Results, Option<NamedTempFile>)>,
     step: usize,
 }
 
@@ -58,8 +60,14 @@ impl Run {
         Ok(run)
     }
 
-    /// Opens a run for a step on `input`: in place, or in a copy at `output`.
-    pub fn open_from(input: &Path, output: Option<&Path>, existing: Existing) -> Result<Self> {
+    /// Opens a run for a step on `input`: in place, or in a copy at `output`. The copy of a whole
+    /// run may be one shard of it.
+    pub fn open_from(
+        input: &Path,
+        output: Option<&Path>,
+        existing: Existing,
+        shard: Option<Shard>,
+    ) -> Result<Self> {
         let same = |output: &&Path| output.canonicalize().ok() == input.canonicalize().ok();
         let original = Results::open(input);
         let Some(output) = output.filter(|output| !same(output)) else {
@@ -68,8 +76,13 @@ impl Run {
             }
             return Self::open(input, Existing::Continue);
         };
-        let original = original?;
+        let (mut original, mut scratch) = (original?, None);
         let mut run = Self::open(output, existing)?;
+        if let Some(shard) = shard.filter(|_| original.manifest.part.is_none()) {
+            let file = NamedTempFile::new()?;
+            shards::cut(&original, shard, file.as_file())?;
+            (original, scratch) = (Results::open(file.path())?, Some(file));
+        }
         let revision = Some(&original.manifest.revision);
         let continues = |step: &Step| step.copied_from.as_ref() == revision;
         if run.manifest.steps.is_empty() || Some(&run.manifest.revision) == revision {
@@ -77,11 +90,47 @@ impl Run {
             if run.manifest.steps.is_empty() {
                 run.manifest = original.manifest.clone();
             }
-            run.original = Some(original);
+            run.original = Some((original, scratch));
         } else if !run.manifest.steps.iter().any(continues) {
             return Err(Self::occupied(format!("`{}` holds another run", output.display())).into());
         }
         Ok(run)
+    }
+
+    /// Writes the shards of a run as one file. Doing it again changes nothing.
+    pub fn save(mut self, shards: &Results) -> Result<()> {
+        if !self.manifest.steps.is_empty() && self.manifest != shards.manifest {
+            return Err(
+                Self::occupied(format!("`{}` holds another run", self.path.display())).into()
+            );
+        } else if self.existing == Existing::StartOver {
+            self.move_to_backup()?;
+        }
+        let rows = shards.rows(Detail::Everything)?;
+        publish::atomically(&self.path, |file| publish::copy(file, &shards.manifest, shards, rows))
+    }
+
+    /// Makes it this part of a dataset, or the whole, unless it is another already.
+    pub fn be_part(&mut self, part: Option<Part>) -> Result<(), Diagnostic> {
+        if !self.manifest.steps.is_empty() {
+            self.require_shard(part.as_ref().map(|part| part.shard))?;
+        }
+        self.manifest.part = part;
+        Ok(())
+    }
+
+    pub fn require_shard(&self, wanted: Option<Shard>) -> Result<(), Diagnostic> {
+        let held = self.manifest.part.as_ref().map(|part| part.shard);
+        let [holds, asks] =
+            [held, wanted].map(|it| it.map_or("a whole run".into(), |it| format!("shard {it}")));
+        let message =
+            format!("`{}` holds {holds}, and this command asks for {asks}", self.path.display());
+        if held == wanted {
+            Ok(())
+        } else {
+            Err(Diagnostic::bad_input(message)
+                .hint("give each shard its own file with `--output`, or all of them one folder"))
+        }
     }
 
     /// The error for a step that does not fit the run at its output path.
@@ -105,7 +154,7 @@ impl Run {
     /// The pools that the step starts from.
     pub fn stored(&self) -> Result<Option<Results>> {
         let published = self.published.as_ref().map(|_| self.path.as_path());
-        let path = published.or(self.original.as_ref().map(Results::path));
+        let path = published.or(self.original.as_ref().map(|(original, _)| original.path()));
         Ok(path.map(Results::open).transpose()?)
     }
 
@@ -119,9 +168,9 @@ impl Run {
         if self.existing == Existing::StartOver {
             self.move_to_backup()?;
         }
-        if let Some(original) = self.original.take() {
+        if let Some((original, _scratch)) = self.original.take() {
             publish::atomically(&self.path, |mut file| {
-                let mut source = original.file();
+                let mut source = &original.files[0].file;
                 source.seek(SeekFrom::Start(0))?;
                 Ok(std::io::copy(&mut source, &mut file).map(drop)?)
             })?;

@@ -10,8 +10,10 @@ use std::ops::Range;
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::Part;
 use super::journal::json;
-use crate::pool::{Entry, Imported, Json, Problem, ProblemKey};
+use crate::digest;
+use crate::pool::{Entry, Imported, Json, Problem, ProblemKey, Shard};
 
 const TABLES: &str = "
     PRAGMA journal_mode = OFF;
@@ -58,10 +60,31 @@ pub struct Staging {
     /// The indices below `next_free` that no stored pool has.
     gaps: VecDeque<Range<u64>>,
     next_free: u64,
+    sharded: Option<Sharded>,
+}
+
+/// A shard has some of the problems. Each has its place in the whole dataset as its index, so that
+/// shards agree on the indices without knowing of each other.
+struct Sharded {
+    shard: Shard,
+    /// How many problems the whole has, and a digest of their keys.
+    whole: (u64, u64),
+    /// The index of each staged problem.
+    indices: Vec<u64>,
+}
+
+impl Sharded {
+    fn takes(&mut self, key: &ProblemKey) -> bool {
+        let (idx, keys) = self.whole;
+        self.whole = (idx + 1, digest::number(&(keys, &key.split, &key.id)));
+        let is_own = self.shard.has(key);
+        self.indices.extend(is_own.then_some(idx));
+        is_own
+    }
 }
 
 impl Staging {
-    pub fn new() -> rusqlite::Result<Self> {
+    pub fn new(shard: Option<Shard>) -> rusqlite::Result<Self> {
         let db = Connection::open("")?;
         db.execute_batch(TABLES)?;
         Ok(Self {
@@ -71,12 +94,35 @@ impl Staging {
             held_bytes: 0,
             gaps: VecDeque::new(),
             next_free: 0,
+            sharded: shard.map(|shard| Sharded { shard, whole: (0, 0), indices: Vec::new() }),
         })
     }
 
     /// How many problems are staged.
     pub fn len(&self) -> u64 {
         self.problems
+    }
+
+    /// Whether no shard has any problem.
+    pub fn is_empty(&self) -> bool {
+        self.sharded.as_ref().map_or(self.problems, |it| it.whole.0) == 0
+    }
+
+    pub fn part(&self) -> Option<Part> {
+        let &Sharded { shard, whole: (problems, keys), .. } = self.sharded.as_ref()?;
+        Some(Part { shard, whole: format!("{keys:016x}"), problems })
+    }
+
+    /// Whether a stored pool can keep its index. In a shard, the dataset must still give it that one.
+    pub fn fits(&self, key: &ProblemKey, idx: u64) -> Result<bool> {
+        let Some(Sharded { indices, .. }) = &self.sharded else { return Ok(true) };
+        let Ok(before) = indices.binary_search(&idx) else { return Ok(false) };
+        let sql = "SELECT 1 FROM keys WHERE split = ? AND id = ? AND seq = ?";
+        Ok(self.db.prepare_cached(sql)?.exists(params![
+            key.split,
+            key.id,
+            i64::try_from(before)? + 1
+        ])?)
     }
 
     /// Adds a row, and says whether it starts a problem. Unless `keep` is set, such a problem is
@@ -102,6 +148,7 @@ impl Staging {
             entry.problem.key.id = format!("{}#{}", key.id, repeats + 1);
         }
         let ProblemKey { id, split } = entry.problem.key.clone();
+        let keep = keep && self.sharded.as_mut().is_none_or(|it| it.takes(&entry.problem.key));
         let seq = keep.then(|| self.insert(entry, identity)).transpose()?;
         let sql = "INSERT INTO keys (split, id, seq) VALUES (?, ?, ?)";
         self.db.prepare_cached(sql)?.execute(params![split, id, seq])?;
@@ -183,8 +230,12 @@ impl Staging {
         let mut insert =
             self.db.prepare("INSERT INTO places VALUES (?, ?) ON CONFLICT DO NOTHING")?;
         let (mut idx, mut placed) = (free.next(), 0);
+        let mut fixed = self.sharded.iter().flat_map(|it| &it.indices).copied();
         for seq in 1..=self.problems {
-            if insert.execute(params![seq.cast_signed(), idx.map(u64::cast_signed)])? == 1 {
+            if insert
+                .execute(params![seq.cast_signed(), fixed.next().or(idx).map(u64::cast_signed)])?
+                == 1
+            {
                 (idx, placed) = (free.next(), placed + 1);
             }
         }

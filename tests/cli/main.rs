@@ -37,5 +37,6 @@ mod select;
 mod serve;
 #[path = "../support/server/mod.rs"]
 mod server;
+mod shards;
 mod tools;
 mod verify;
