@@ -20,6 +20,7 @@ pub fn count(number: u64, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{} {stem}ies", grouped(number)),
+        (_, None) if noun.ends_with("ch") => format!("{} {noun}es", grouped(number)),
         (_, None) => format!("{} {noun}s", grouped(number)),
     }
 }

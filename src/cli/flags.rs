@@ -43,6 +43,8 @@ pub struct StepArgs {
     /// `.parquet` file. Each shard takes its share of the budget and the rate limits.
     #[arg(long, value_name = "I/N|auto", help_heading = SCALE)]
     shard: Option<Sharding>,
+    #[command(flatten)]
+    batch: config::BatchFlags,
     /// Start over, and move what is at the output path to a backup
     #[arg(long, help_heading = "Output")]
     overwrite: bool,
@@ -113,6 +115,11 @@ impl OnePromptArgs {
         self.size.set(&mut flags);
         let mut experiment = self.step.experiment(flags)?;
         (experiment.dataset, experiment.completion) = Default::default();
+        if experiment.batch.take().is_some_and(|flags| flags != config::BatchFlags::default()) {
+            return Err(Diagnostic::bad_input(
+                "a batch may take a day, so `--batch` is not for one prompt",
+            ));
+        }
         if experiment.early_stop.rule == Some(Stop::Verified)
             && experiment.verification.command.is_none()
         {
@@ -142,6 +149,7 @@ impl StepArgs {
             budget: self.budget.clone(),
             output: self.output.clone(),
             shard: self.shard(),
+            batch: Some(self.batch),
             ..own
         };
         Ok(flags.over(Experiment::load(self.config.as_deref())?))

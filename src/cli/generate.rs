@@ -94,7 +94,7 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
             .transpose()?;
         let index = stored
             .as_ref()
-            .map_or(Ok(0), |stored| place(&stored.manifest, &step.record, &output))?;
+            .map_or(Ok(0), |stored| place(&stored.manifest, &step.record, &output, false))?;
         let source = Source::dataset(staging, stored, index, false)?;
         return preflight::describe(&preflight::plan(&source, &step)?, &step, &output);
     }
@@ -110,7 +110,8 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
 /// Starts or continues a run's `generate` step on these problems.
 pub fn sample(mut step: Step, mut run: Run, staging: Staging, yes: bool) -> Result<Ended> {
     run.be_part(staging.part())?;
-    let index = place(run.manifest(), &step.record, run.path())?;
+    let has_batches = !run.journal().batches().wait()?.is_empty();
+    let index = place(run.manifest(), &step.record, run.path(), has_batches)?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
     let plan = preflight::plan(&source, &step)?;
     if plan.calls > 0 || step.stages.completer.is_some() {
@@ -150,7 +151,12 @@ fn convert(path: &Path, staging: &Staging) -> Result<Option<Converted>> {
 }
 
 /// A run has one `generate` step, which every later `generate` continues.
-fn place(manifest: &Manifest, new: &store::Step, output: &Path) -> Result<u32, Diagnostic> {
+fn place(
+    manifest: &Manifest,
+    new: &store::Step,
+    output: &Path,
+    has_batches: bool,
+) -> Result<u32, Diagnostic> {
     let output = output.display();
     let Some((index, earlier)) = manifest.latest(Command::Generate) else {
         let imported =
@@ -167,7 +173,7 @@ fn place(manifest: &Manifest, new: &store::Step, output: &Path) -> Result<u32, D
         ),
     }
     // If no request was ever answered, there is nothing to be inconsistent with.
-    if changes.is_empty() || earlier.usage.calls == 0 {
+    if changes.is_empty() || earlier.usage.calls == 0 && !has_batches {
         return Ok(index);
     }
     Err(Run::occupied(format!(

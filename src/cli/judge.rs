@@ -100,6 +100,10 @@ fn import(
     let mut step = Step::new(Command::Verify, experiment, Duty::Verify)?;
     // It is asked for its grades alone.
     step.stages.judge = None;
+    if step.stages.venues().next().is_some() && flags.output.path.is_none() {
+        let error = Diagnostic::bad_input("batches need a run, in which to find them again");
+        return Err(error.hint("name one with `-o results.parquet`").into());
+    }
     let (run, _folder) = flags.open_scratch()?;
     let source = verify::importing(staging, &run)?;
     show(step.carry_out(run, source)?)

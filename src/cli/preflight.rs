@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::step::Step;
 use crate::error::Diagnostic;
 use crate::model::Caller;
-use crate::pipeline::{Plan, Source};
+use crate::pipeline::{Plan, Source, Stages};
 use crate::pool::ProblemKey;
-use crate::store::{Command, Manifest, Run, journal_path};
+use crate::store::{Command, Manifest, Run, State, journal_path};
 use crate::terminal;
 use crate::words::count;
 
@@ -42,6 +42,22 @@ pub fn require_free_indices(run: &Run, own: Command) -> Result<()> {
     for command in [Command::Regen, Command::Complete].into_iter().filter(|&it| it != own) {
         if run.manifest().latest(command).map_or(Ok(0), |(step, _)| run.unused_replies(step))? > 0 {
             return Err(unfinished(command, "paid replies waiting").into());
+        }
+    }
+    Ok(())
+}
+
+/// Only the step that submitted a batch, with the same model, can collect it. Any other would buy
+/// its requests again.
+pub fn require_own_batches(run: &Run, step: u32, stages: &Stages) -> Result<()> {
+    for batch in run.journal().batches().wait()? {
+        let Some(owner) = run.manifest().steps.get(batch.step as usize) else { continue };
+        let is_own = batch.step == step && stages.venues().any(|venue| venue == batch.venue);
+        if !is_own && (batch.is_open || owner.state != State::Done) {
+            let message =
+                format!("an unfinished `{}` has a batch for {}", owner.command, batch.venue);
+            let hint = "run that command again first, with `--batch`; with `--budget-usd 0` it buys nothing more";
+            return Err(Diagnostic::bad_input(message).hint(hint).into());
         }
     }
     Ok(())
@@ -141,7 +157,8 @@ pub fn describe(plan: &Plan, Step { stages, experiment, .. }: &Step, run: &Path)
 pub fn summary(plan: &Plan, caller: &Caller) -> String {
     let (calls, problems) = (count(plan.calls, "call"), count(plan.problems, "problem"));
     let cost = if plan.calls > 0 { format!("\nCost: {}.", cost(plan)) } else { String::new() };
-    format!("{calls} to `{}` for {problems}.{cost}", caller.settings().model)
+    let how = if caller.settings().batching.is_some() { ", in batches" } else { "" };
+    format!("{calls} to `{}` for {problems}{how}.{cost}", caller.settings().model)
 }
 
 fn cost(plan: &Plan) -> String {

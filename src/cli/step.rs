@@ -60,6 +60,7 @@ impl Step {
     /// Drives the pipeline and publishes. If the source's step is an earlier one, this resumes it.
     pub fn carry_out(mut self, run: Run, mut source: Source) -> Result<Ended> {
         source.step = run.manifest().repeated(&self.record).unwrap_or(source.step);
+        preflight::require_own_batches(&run, source.step, &self.stages)?;
         let (steps, now) = (&run.manifest().steps, &self.record.settings["scores"]);
         self.stages.survey(&source, |score, step| {
             let before = steps.get(step as usize).map(|step| &step.settings["scores"][score]);

@@ -17,7 +17,7 @@ pub use merge::Eviction;
 pub use prompt::Variant;
 
 use crate::answer::Kind;
-use crate::model::{Batch, Caller, Purchases};
+use crate::model::{Caller, Calls, Purchases};
 use crate::pool::{Brief, Candidate, Dropped, Json, Message, Origin, Pool, Round, Status, Tags};
 use crate::sample;
 use crate::verify::Verifier;
@@ -121,14 +121,14 @@ impl Completer {
         if let (Some(caller), Some((question, places)), Some((prompt, strategy))) =
             (&self.caller, self.order(pool, step), source)
         {
-            let batch = Batch {
+            let calls = Calls {
                 stage: STAGE,
                 turn: 0,
                 messages: &question.into(),
                 options: &Arc::default(),
                 candidates: &places,
             };
-            let replies = caller.call(batch, purchases).await;
+            let replies = caller.call(calls, purchases).await;
             // Like a synthesis, it stands as a reply to the pool's own prompt, hint and all.
             let row = |(&idx, reply)| {
                 let blank = sample::blank(

@@ -23,6 +23,7 @@ pub struct Flat {
     generator: Option<Provider>,
     model: Option<String>,
     api_key: Option<String>,
+    #[serde(default, deserialize_with = "super::list::joined")]
     base_url: Option<String>,
     num_candidates: Option<u32>,
     temperature: Option<f64>,

@@ -52,8 +52,9 @@ pub struct Generation {
     /// For `local`: how its weights are kept in memory [default: stored]
     #[arg(long, help_heading = "Model")]
     pub weights: Option<Precision>,
-    /// A compatible server, such as `http://localhost:8000/v1`
+    /// A compatible server, such as `http://localhost:8000/v1`; or its replicas, separated by commas
     #[arg(long, value_name = "URL", help_heading = "Model")]
+    #[serde(deserialize_with = "list::joined")]
     pub base_url: Option<String>,
     /// The wire format for `openai` [default: responses on OpenAI's host, chat elsewhere]
     #[arg(long, help_heading = "Model")]
@@ -116,7 +117,7 @@ pub struct Generation {
     #[arg(skip)]
     pub extra_body: Option<Map<String, Value>>,
 
-    /// Requests in flight at once [default: 16]
+    /// Requests in flight at once [default: 16 for each replica]
     #[arg(short, long, value_name = "COUNT", help_heading = "Traffic")]
     pub concurrency: Option<u32>,
     /// Try again after a server has been silent for this long [default: 600]
@@ -134,6 +135,9 @@ pub struct Generation {
     /// Dollars per million tokens, in place of the built-in table
     #[arg(long, value_name = "INPUT,OUTPUT[,CACHED]", help_heading = "Spending")]
     pub price: Option<Rates>,
+    /// Whether this model's calls go in batches, whatever `--batch` says
+    #[arg(skip)]
+    pub batch: Option<bool>,
 }
 
 /// Who named the base URL.
@@ -161,7 +165,7 @@ impl From<String> for Structured {
 
 impl Generation {
     pub(super) fn distrust(&mut self) {
-        (self.trust, self.api_key_env) = (Trust::File, None);
+        (self.trust, self.api_key_env, self.batch) = (Trust::File, None, None);
     }
 
     pub(super) fn locate_adapter(&mut self, folder: Option<&Path>) {
@@ -229,7 +233,7 @@ impl Generation {
 
             system, persona, template, few_shot, strategies, structured_output, n,
             temperature, top_p, top_k, seed, stop, max_tokens, reasoning, extra_body,
-            concurrency, timeout, retries, rpm, tpm, price; trust: trust
+            concurrency, timeout, retries, rpm, tpm, price, batch; trust: trust
         })
     }
 

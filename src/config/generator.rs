@@ -10,13 +10,13 @@ use crate::model::{
 use crate::sample::{DEFAULT_TEMPLATE, Prompter, Structure};
 
 const DEFAULT_N: u32 = 4;
-const DEFAULT_CONCURRENCY: u32 = 16;
+const DEFAULT_CONCURRENCY: usize = 16;
 const DEFAULT_TIMEOUT: f64 = 600.0;
 /// With three requests in ten failing, about two calls in a million run out of these.
 const DEFAULT_RETRIES: u32 = 10;
 const LOCAL_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 /// Enough to refill its batch as rows end.
-const LOCAL_CONCURRENCY: u32 = 48;
+const LOCAL_CONCURRENCY: usize = 48;
 const LOCAL_TEMPERATURE: f64 = 0.7;
 const LOCAL_MAX_TOKENS: u32 = 512;
 /// Claude requires a cap, and its thinking counts against it.
@@ -51,15 +51,17 @@ impl Generation {
                     "pass `--model NAME`, or try `bestofn local generate`, which needs no server",
                 )
             })?;
-        let endpoint = self.endpoint(provider)?;
-        let missing_key = endpoint
-            .as_ref()
-            .and_then(|endpoint| endpoint.require_key(self.api_key_env.is_some()).err());
-        self.base_url = endpoint.as_ref().map(Endpoint::public_url);
-        self.api = endpoint.as_ref().and_then(|endpoint| endpoint.api);
+        let endpoints = self.endpoints(provider)?;
+        let missing_key =
+            endpoints.iter().find_map(|it| it.require_key(self.api_key_env.is_some()).err());
+        let urls: Vec<_> = endpoints.iter().map(Endpoint::public_url).collect();
+        self.base_url = Some(urls.join(",")).filter(|urls| !urls.is_empty());
+        self.api = endpoints.first().and_then(|endpoint| endpoint.api);
         let sampling = self.sampling(provider)?;
-        let usual =
-            if provider == Provider::Local { LOCAL_CONCURRENCY } else { DEFAULT_CONCURRENCY };
+        let usual = match endpoints.len() {
+            0 => LOCAL_CONCURRENCY,
+            replicas => DEFAULT_CONCURRENCY * replicas,
+        };
         let loading =
             Loading { adapter: self.adapter.clone(), weights: self.weights.unwrap_or_default() };
         if provider != Provider::Local && loading != Loading::default() {
@@ -70,14 +72,24 @@ impl Generation {
             );
         }
         let limits = Limits {
-            concurrency: self.concurrency.unwrap_or(usual) as usize,
+            concurrency: self.concurrency.map_or(usual, |given| given as usize),
             timeout: Duration::from_secs_f64(self.timeout.unwrap_or(DEFAULT_TIMEOUT)),
             retries: self.retries.unwrap_or(DEFAULT_RETRIES),
             rpm: self.rpm,
             tpm: self.tpm,
         };
-        let price = Price::find(self.price, provider, &model, endpoint.as_ref(), &sampling);
-        Ok(Settings { provider, model, endpoint, sampling, loading, limits, price, missing_key })
+        let price = Price::find(self.price, provider, &model, endpoints.first(), &sampling);
+        Ok(Settings {
+            provider,
+            model,
+            endpoints,
+            batching: None,
+            sampling,
+            loading,
+            limits,
+            price,
+            missing_key,
+        })
     }
 
     /// Likewise.
@@ -139,16 +151,33 @@ impl Generation {
         Ok(())
     }
 
-    fn endpoint(&self, provider: Provider) -> Result<Option<Endpoint>, Diagnostic> {
-        if provider == Provider::Local {
-            let error = Diagnostic::bad_input(
-                "the `local` provider runs in this process, and takes no `base_url`",
-            );
-            let error = error
-                .hint("for a server on this machine, use `bestofn openai generate --base-url URL`");
-            return self.base_url.as_ref().map_or(Ok(None), |_| Err(error));
+    fn endpoints(&self, provider: Provider) -> Result<Vec<Endpoint>, Diagnostic> {
+        match (provider, &self.base_url) {
+            (Provider::Local, None) => Ok(Vec::new()),
+            (Provider::Local, Some(_)) => {
+                let error = Diagnostic::bad_input(
+                    "the `local` provider runs in this process, and takes no `base_url`",
+                );
+                Err(error.hint(
+                    "for a server on this machine, use `bestofn openai generate --base-url URL`",
+                ))
+            }
+            (_, None) => Ok(vec![self.endpoint(provider, None)?]),
+            (_, Some(urls)) => {
+                let endpoints = replica_urls(urls).map(|url| self.endpoint(provider, Some(url)));
+                let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
+                if endpoints.iter().any(|it| it.api != endpoints[0].api) {
+                    let error =
+                        Diagnostic::bad_input("the URLs in `base_url` are for different APIs");
+                    return Err(error.hint("choose one with `--api`"));
+                }
+                Ok(endpoints)
+            }
         }
-        let mut endpoint = Endpoint::at(provider, self.base_url.as_deref(), self.api)?;
+    }
+
+    fn endpoint(&self, provider: Provider, url: Option<&str>) -> Result<Endpoint, Diagnostic> {
+        let mut endpoint = Endpoint::at(provider, url, self.api)?;
         if self.trust == Trust::File && !endpoint.is_official() {
             let from_environment = Endpoint::at(provider, None, self.api)?;
             if from_environment.public_url() != endpoint.public_url() {
@@ -156,11 +185,11 @@ impl Generation {
                     "Using `{}` from the results file, without a key.",
                     endpoint.public_url()
                 );
-                return Ok(Some(endpoint));
+                return Ok(endpoint);
             }
             endpoint = from_environment;
         }
-        endpoint.with_key(provider, self.api_key.as_ref(), self.api_key_env.as_deref()).map(Some)
+        endpoint.with_key(provider, self.api_key.as_ref(), self.api_key_env.as_deref())
     }
 
     fn sampling(&self, provider: Provider) -> Result<Sampling, Diagnostic> {
@@ -197,4 +226,14 @@ impl Generation {
             readout: Readout::Nothing,
         })
     }
+}
+
+/// A comma parts two URLs only before a scheme or a `host:port`, since a path or a query may have one.
+fn replica_urls(urls: &str) -> impl Iterator<Item = &str> {
+    let is_start = |rest: &str| rest.split([',', '/']).next().is_some_and(|it| it.contains(':'));
+    let commas =
+        urls.match_indices(',').map(|(at, _)| at).filter(move |at| is_start(&urls[at + 1..]));
+    commas.chain([urls.len()]).scan(0, |start, end| {
+        Some(urls[std::mem::replace(start, end + 1)..end].trim_matches([' ', ',']))
+    })
 }

@@ -23,6 +23,11 @@ pub fn verbatim<'de, D: Deserializer<'de>>(
     deserializer.deserialize_any(List { splits: false, item: PhantomData })
 }
 
+/// `a` or `[a, b]`, as `a,b`.
+pub fn joined<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(verbatim(deserializer)?.map(|items| items.join(",")))
+}
+
 struct List<T> {
     splits: bool,
     item: PhantomData<T>,

@@ -11,6 +11,7 @@ macro_rules! layered {
     };
 }
 
+mod batch;
 mod checking;
 mod completion;
 mod flat;
@@ -31,6 +32,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use batch::BatchFlags;
 pub use checking::{Sandbox, Verification};
 pub use completion::{Completion, CompletionKeys};
 pub use generation::{Generation, Structured};
@@ -76,6 +78,9 @@ pub struct Experiment {
     /// It gets its share of the budget and of the rate limits.
     #[serde(skip)]
     pub shard: Option<Shard>,
+    /// Absent where someone waits for the answer, so that no call may go in a batch.
+    #[serde(skip)]
+    pub batch: Option<BatchFlags>,
 }
 
 impl Experiment {
@@ -119,6 +124,7 @@ impl Experiment {
             early_stop: layered!(self.early_stop, base.early_stop; EarlyStop { rule, strictness, passes }),
             logging: self.logging,
             shard: self.shard,
+            batch: self.batch,
             selection: layered!(self.selection, base.selection; Selection { by }),
             budget: layered!(self.budget, base.budget; Budget { usd }),
             output: layered!(self.output, base.output; Output { path, checkpoint_every, resume_from }),

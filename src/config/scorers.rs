@@ -127,7 +127,7 @@ impl Scoring<'_> {
         let caller =
             self.cast.hire(if is_judge { "judge" } else { place }, &mut score.model, readout)?;
         let model = caller.settings();
-        match (kind, &model.endpoint) {
+        match (kind, model.endpoints.first()) {
             (Kind::Rubric, _) => {
                 let runs_code = score.own.tool != Some(false) && model.provider != Provider::Local;
                 let python = runs_code

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::scorers::Scoring;
-use super::{Experiment, Generation, Role};
+use super::{BatchFlags, Experiment, Generation, Role};
 use crate::error::Diagnostic;
 use crate::model::{Caller, Limits, Options, Readout, Settings};
 use crate::pipeline::Stages;
@@ -26,6 +26,7 @@ pub enum Duty {
 pub(super) struct Cast {
     hired: Vec<(serde_json::Value, Arc<Caller>)>,
     shard: Option<Shard>,
+    batch: Option<BatchFlags>,
 }
 
 impl Cast {
@@ -45,24 +46,31 @@ impl Cast {
         if let Some((_, caller)) = same {
             return Ok(Arc::clone(caller));
         }
-        let caller = self.caller(settings);
+        let caller = self.caller(settings, role.0.batch)?;
         self.hired.push((keys, Arc::clone(&caller)));
         Ok(caller)
     }
 
-    fn caller(&self, mut settings: Settings) -> Arc<Caller> {
+    fn caller(
+        &self,
+        mut settings: Settings,
+        batch: Option<bool>,
+    ) -> Result<Arc<Caller>, Diagnostic> {
+        if let Some(flags) = self.batch {
+            flags.apply(batch, &mut settings)?;
+        }
         let Limits { rpm, tpm, .. } = &mut settings.limits;
         for rate in [rpm, tpm].into_iter().flatten() {
             *rate /= f64::from(self.shard.map_or(1, Shard::count));
         }
-        Arc::new(Caller::new(settings))
+        Ok(Arc::new(Caller::new(settings)))
     }
 }
 
 impl Experiment {
     /// Also leaves `self` fit to be recorded: with its defaults filled in, and with no secret in it.
     pub fn stages(&mut self, duty: Duty) -> Result<Stages, Diagnostic> {
-        let mut cast = Cast { hired: Vec::new(), shard: self.shard };
+        let mut cast = Cast { hired: Vec::new(), shard: self.shard, batch: self.batch };
         let (selectors, verifies) = (self.selectors(), !matches!(duty, Duty::Choose));
         if !verifies && !selectors.contains(&Selector::Synthesize) {
             self.verification.verifier = None;
@@ -98,7 +106,7 @@ impl Experiment {
             Duty::Regen(replace) => Some(Order::Replace(replace)),
             Duty::Verify | Duty::Complete | Duty::Choose => None,
         };
-        let stages = Stages {
+        let mut stages = Stages {
             sampler: None,
             completer: completer.transpose()?,
             checkers,
@@ -110,11 +118,12 @@ impl Experiment {
                 .map(|(caller, role)| Consultant { caller, settings: role.0.identity() }),
         };
         self.warn_of_self_judging(&stages);
-        let Some(order) = order else {
+        stages.sampler = order.map(|order| self.sampler(order, &mut cast)).transpose()?;
+        if stages.sampler.is_none() {
             (self.generation, self.tools.mock) = Default::default();
-            return Ok(stages);
-        };
-        Ok(Stages { sampler: Some(self.sampler(order, &mut cast)?), ..stages })
+        }
+        self.batch.unwrap_or_default().require_effect(stages.venues().next().is_some())?;
+        Ok(stages)
     }
 
     fn sampler(&mut self, order: Order, cast: &mut Cast) -> Result<Sampler, Diagnostic> {
@@ -136,7 +145,7 @@ impl Experiment {
         }
         let mut prompter = self.generation.prompter()?;
         prompter.max_turns = self.tools.max_turns()?;
-        Ok(Sampler { caller: cast.caller(settings), mock, prompter, order })
+        Ok(Sampler { caller: cast.caller(settings, self.generation.batch)?, mock, prompter, order })
     }
 
     /// Consistency is meant to be the generator's own, so `usc` gets no warning.

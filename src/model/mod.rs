@@ -18,20 +18,21 @@ mod settings;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use call::{Batch, Caller, Ledger, Lost, Purchases, Traffic};
+pub use call::{Batches, Caller, Calls, Ledger, Lost, Purchases, Traffic};
 pub use http::endpoint::{Endpoint, Key};
 pub use price::{Price, Rates};
 pub use readout::{Readout, Route};
 pub use settings::{
-    Api, Limits, Loading, Overrides, Precision, Provider, Reasoning, Sampling, Settings,
+    Api, Batching, Limits, Loading, Overrides, Precision, Provider, Reasoning, Sampling, Settings,
 };
 
 use crate::error::Diagnostic;
 use crate::pool::{Json, Message, Role, Spend, Tokens, Tool, ToolCall, Usd};
+use http::replicas::{Home, Replicas};
 
 /// One call. The sampling settings belong to the model's [`Settings`].
 #[derive(Clone, Debug)]
@@ -41,6 +42,7 @@ pub struct Request {
     pub seed: u32,
     /// Set when other requests share this long prompt, so that caching it pays.
     pub cache_key: Option<String>,
+    home: Home,
 }
 
 /// What a request asks for besides text.
@@ -75,6 +77,16 @@ pub struct Reply {
 }
 
 impl Reply {
+    fn new(output: Output, request: Json, latency: Duration, model: &Settings) -> Self {
+        Self {
+            cost: output.bill.and_then(|bill| model.cost(&bill)),
+            output,
+            request,
+            latency_ms: latency.as_millis().try_into().unwrap_or(u64::MAX),
+            created_at: Utc::now().trunc_subsecs(6),
+        }
+    }
+
     pub fn spend(&self) -> Spend {
         Spend::of_call(self.output.bill.map(|bill| bill.tokens), self.latency_ms, self.cost)
     }
@@ -186,6 +198,7 @@ struct Backend(Kind);
 
 enum Kind {
     Http(Box<http::Client>),
+    Replicas(Replicas),
     Cli(Box<cli::Oracle>),
     #[cfg(feature = "local")]
     Local(Box<local::Engine>),
@@ -195,12 +208,13 @@ impl Backend {
     /// Prepares a client, or downloads and loads the embedded model.
     #[cfg_attr(not(feature = "local"), expect(clippy::unused_async))]
     async fn connect(settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self(match &settings.endpoint {
-            Some(endpoint) => Kind::Http(Box::new(http::Client::new(endpoint, settings)?)),
+        Ok(Self(match &settings.endpoints[..] {
+            [only] => Kind::Http(Box::new(http::Client::new(only, settings)?)),
+            [_, ..] => Kind::Replicas(Replicas::new(settings)?),
             #[cfg(feature = "local")]
-            None => Kind::Local(Box::new(local::Engine::load(settings).await?)),
+            [] => Kind::Local(Box::new(local::Engine::load(settings).await?)),
             #[cfg(not(feature = "local"))]
-            None => {
+            [] => {
                 let error = Diagnostic::bad_input("this build has no embedded model");
                 return Err(error
                     .hint("build with the `local` feature, which is a default")
@@ -217,6 +231,7 @@ impl Backend {
     ) -> Result<(Output, Json), Failure> {
         match &self.0 {
             Kind::Http(client) => client.send(request, observer).await,
+            Kind::Replicas(replicas) => Box::pin(replicas.send(request, observer)).await,
             Kind::Cli(oracle) => Box::pin(oracle.send(request)).await,
             #[cfg(feature = "local")]
             Kind::Local(engine) => {

@@ -11,6 +11,9 @@ use crate::pool::{Tokens, Usd};
 /// Both vendors charge this multiple of the input rate for a write to the prompt cache.
 const CACHE_WRITE: f64 = 1.25;
 
+/// Both charge this share of every rate for a request in a batch.
+const BATCH_SHARE: f64 = 0.5;
+
 /// The `price` key, in dollars per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,6 +64,8 @@ pub struct Price {
     long_write: f64,
     /// Whether the user's `extra_body` can ask for that cache.
     may_write_long: bool,
+    /// How much of the rates is charged.
+    share: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -112,7 +117,13 @@ impl Price {
             source: given.map(Source::Given).or_else(listed)?,
             long_write: if is_claude { 2.0 } else { 2.5 },
             may_write_long: sampling.extra_body.keys().any(|key| key.contains("cache")),
+            share: 1.0,
         })
+    }
+
+    #[must_use]
+    pub fn in_batches(self) -> Self {
+        Self { share: BATCH_SHARE, ..self }
     }
 
     /// Whether the user set it, in which case it outranks a figure that the provider reports.
@@ -151,7 +162,7 @@ impl Price {
                 genai_prices::calculate(&request).ok()?.total_price
             }
         };
-        Some(dollars.into())
+        Some((dollars * self.share).into())
     }
 
     /// The cost without any caching.

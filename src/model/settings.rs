@@ -41,8 +41,10 @@ pub enum Api {
 pub struct Settings {
     pub provider: Provider,
     pub model: String,
-    /// Absent for the embedded model.
-    pub endpoint: Option<Endpoint>,
+    /// One for each replica. The embedded model has none.
+    pub endpoints: Vec<Endpoint>,
+    /// Set if its calls go through the vendor's batch API.
+    pub batching: Option<Batching>,
     pub sampling: Sampling,
     pub loading: Loading,
     pub limits: Limits,
@@ -52,6 +54,27 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// One call at a time, with no retry, price or URL.
+    pub(super) fn plain(provider: Provider, model: String, timeout: Duration) -> Self {
+        Self {
+            provider,
+            model,
+            endpoints: Vec::new(),
+            batching: None,
+            sampling: Sampling::default(),
+            loading: Loading::default(),
+            limits: Limits { concurrency: 1, timeout, retries: 0, rpm: None, tpm: None },
+            price: None,
+            missing_key: None,
+        }
+    }
+
+    /// Which model at which URL its batches are for, if it has any.
+    pub fn venue(&self) -> Option<String> {
+        let endpoint = self.batching.and(self.endpoints.first())?;
+        Some(format!("`{}` at `{}`", self.model, endpoint.public_url()))
+    }
+
     /// The most that one call can cost, if there is a price and a token cap.
     pub fn worst_case(&self, messages: &[Message], options: &Options) -> Option<Usd> {
         let json =
@@ -74,6 +97,16 @@ impl Settings {
             (_, reported) => reported.map(Usd::from),
         }
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Batching {
+    /// The most requests in one batch, if fewer than the vendor allows.
+    pub size: Option<usize>,
+    /// Whether the process stays until its batches have ended.
+    pub waits: bool,
+    /// Whether a batch that cannot be found is taken as never accepted.
+    pub resubmits: bool,
 }
 
 /// What is unset is left to the provider.

@@ -55,6 +55,15 @@ impl Checkpoints {
         Ok(())
     }
 
+    /// A batch may take hours, so what is finished is published first, however recent the last time.
+    pub async fn before_a_wait(&mut self, problems: u64) -> Result<()> {
+        if let Some(busy) = self.busy.take() {
+            self.idle = Some(busy.await?.0);
+        }
+        self.due_at_time = Instant::now();
+        self.advance(problems).await
+    }
+
     pub async fn into_run(self) -> Result<Run> {
         match (self.idle, self.busy) {
             (Some(run), _) => Ok(run),

@@ -1,5 +1,6 @@
 //! The loop that feeds pools to the stages, takes checkpoints, and publishes at the end.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,15 +8,17 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::task::{JoinSet, unconstrained};
 
+use super::source::Jobs;
 use super::stages::Unfinished;
 use super::{Checkpoints, Job, Source, Stages};
-use crate::model::Ledger;
+use crate::model::{Batches, Ledger};
 use crate::pool::{Candidate, Pool};
-use crate::store::{Detail, Run};
+use crate::store::Run;
 
 const TICK: Duration = Duration::from_millis(100);
 /// Enough pools in flight to keep every core busy while the journal commits.
 const UNSAMPLED_WINDOW: usize = 256;
+
 /// What this process has done so far.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
@@ -28,54 +31,91 @@ pub struct Progress {
 pub struct Driver {
     pub source: Source,
     pub stages: Arc<Stages>,
-
     pub ledger: Arc<Ledger>,
     /// 0 for never.
     pub checkpoint_every: u64,
 }
 
+/// What lasts from one pass over the pools to the next.
+pub(super) struct Course<'a> {
+    pub checkpoints: Checkpoints,
+    pub progress: Progress,
+    show: &'a mut dyn FnMut(Progress),
+}
+
+/// Where a pool's task left it.
+enum Carried {
+    Done(Progress),
+    /// Its `problem_idx`.
+    Deferred(u64),
+}
+
 impl Driver {
     /// Runs until the source is spent or the step is halted. Returns the run, to be finished.
     pub async fn drive(self, run: Run, mut show: impl FnMut(Progress)) -> Result<Run> {
-        let halt = &self.ledger.halt;
+        let checkpoints = Checkpoints::new(run, self.checkpoint_every);
+        let mut course = Course { checkpoints, progress: Progress::default(), show: &mut show };
+        match Batches::of(self.stages.callers(), &self.ledger) {
+            Some(batches) => self.go_in_rounds(&batches, &mut course).await?,
+            None => drop(self.pass(self.source.last_jobs()?, None, &mut course).await?),
+        }
+        course.checkpoints.into_run().await
+    }
+
+    /// Takes each pool through the stages once, and returns those that wait for a batch. A pass that
+    /// begins after a halt goes through all of them, to keep what is paid for.
+    pub(super) async fn pass(
+        &self,
+        mut jobs: Jobs<'_>,
+        batches: Option<&Batches<'_>>,
+        course: &mut Course<'_>,
+    ) -> Result<HashSet<u64>> {
+        let (halt, Course { checkpoints, progress, show }) = (&self.ledger.halt, course);
+        let is_closing = batches.is_some() && halt.reason().is_some();
         // Only a pool's last call may be left, so it takes as many pools as there are slots.
         let slots = self.stages.callers().map(|it| it.settings().limits.concurrency).max();
-        let window = slots.map_or(UNSAMPLED_WINDOW, |slots| slots + slots / 4 + 4);
-        let mut checkpoints = Checkpoints::new(run, self.checkpoint_every);
-        let mut jobs = self.source.jobs(Detail::Everything)?;
-        let (mut tasks, mut progress) = (JoinSet::new(), Progress::default());
+        let least = if slots.is_none() || batches.is_some() { UNSAMPLED_WINDOW } else { 0 };
+        let window = slots.map_or(0, |slots| slots + slots / 4 + 4).max(least);
+        let (mut tasks, mut deferred) = (JoinSet::new(), HashSet::new());
         let mut ticks = tokio::time::interval(TICK);
         loop {
-            while tasks.len() < window && halt.reason().is_none() {
+            while tasks.len() < window && (is_closing || halt.reason().is_none()) {
                 match jobs.next() {
                     Some(Ok(job)) => drop(tasks.spawn(self.start(job))),
-                    Some(Err(error)) => halt.stop(error.into()),
+                    Some(Err(error)) => {
+                        halt.stop(error.into());
+                        jobs = Box::new(std::iter::empty());
+                    }
                     None => break,
                 }
             }
+            if let Some(batches) = batches {
+                batches.submit(false).await;
+            }
             tokio::select! {
                 task = tasks.join_next() => match task.map(|task| task?) {
-                    Some(Ok(finished)) => {
+                    Some(Ok(Carried::Done(finished))) => {
                         progress.problems += finished.problems;
                         progress.checked += finished.checked;
                         progress.passing += finished.passing;
                     }
+                    Some(Ok(Carried::Deferred(idx))) => drop(deferred.insert(idx)),
                     Some(Err(error)) => halt.stop(error.into()),
                     None => break,
                 },
                 _ = ticks.tick() => {
-                    show(progress);
+                    show(*progress);
                     checkpoints.advance(progress.problems).await?;
                 }
             }
         }
-        show(progress);
-        checkpoints.into_run().await
+        show(*progress);
+        Ok(deferred)
     }
 
     /// Tasks start in no particular order, so a pool that spends first runs here until it has taken
     /// its place in line. Money then goes to the problems in their order.
-    fn start(&self, job: Job) -> impl Future<Output = Result<Progress>> + use<> {
+    fn start(&self, job: Job) -> impl Future<Output = Result<Carried>> + use<> {
         let (stages, ledger, step) =
             (Arc::clone(&self.stages), Arc::clone(&self.ledger), self.source.step);
         let spends = stages.callers().next().is_some();
@@ -96,16 +136,17 @@ async fn carry(
     stages: &Stages,
     step: u32,
     ledger: &Arc<Ledger>,
-) -> Result<Progress> {
+) -> Result<Carried> {
     let Ok(purchases) = ledger.purchases(&pool.problem.key).await else {
-        return Ok(Progress::default());
+        return Ok(Carried::Done(Progress::default()));
     };
     let lacks =
         |pool: &Pool| stages.sampler.as_ref().map(|sampler| sampler.order.slots(pool, step).len());
     let lacked = lacks(&pool);
     match stages.run(&mut pool, step, &purchases).await {
         Ok(()) => {}
-        Err(Unfinished::Halted) => return Ok(Progress::default()),
+        Err(Unfinished::Halted) => return Ok(Carried::Done(Progress::default())),
+        Err(Unfinished::Deferred) => return Ok(Carried::Deferred(pool.idx)),
         Err(Unfinished::Failed(reason)) => return Err(reason.into()),
     }
     let was_cut_short = ledger.halt.reason().is_some() && lacks(&pool) > Some(0);
@@ -120,5 +161,5 @@ async fn carry(
         // A failure has stopped the step, which is all that can be done about it.
         let _ = ledger.journaled(ledger.journal.finish(pool, purchases.into_used()).await);
     }
-    Ok(Progress { problems: was_work.into(), checked, passing })
+    Ok(Carried::Done(Progress { problems: was_work.into(), checked, passing }))
 }

@@ -4,6 +4,7 @@
 mod checkpoints;
 mod driver;
 mod plan;
+mod rounds;
 mod source;
 mod stages;
 mod survey;

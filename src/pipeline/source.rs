@@ -7,6 +7,8 @@ use crate::pool::{Entry, Json, Origin, Pool};
 use crate::sample::{self, Order};
 use crate::store::{Detail, Results, Run, Staging};
 
+pub(super) type Jobs<'a> = Box<dyn Iterator<Item = Result<Job>> + 'a>;
+
 pub struct Source {
     kind: Kind,
     stored: Option<Results>,
@@ -89,27 +91,30 @@ impl Source {
         }
     }
 
-    /// In order of `problem_idx`. No pass can follow one that reads everything.
-    pub(super) fn jobs(
-        &self,
-        detail: Detail,
-    ) -> Result<Box<dyn Iterator<Item = Result<Job>> + '_>> {
+    /// In order of `problem_idx`.
+    pub(super) fn jobs(&self, detail: Detail) -> Result<Jobs<'_>> {
+        self.pass(detail, false)
+    }
+
+    /// The same, without copying what is held in memory. No pass can follow.
+    pub(super) fn last_jobs(&self) -> Result<Jobs<'_>> {
+        self.pass(Detail::Everything, true)
+    }
+
+    fn pass(&self, detail: Detail, is_last: bool) -> Result<Jobs<'_>> {
         let pools = self.stored.as_ref().map(|stored| stored.pools(detail)).transpose()?;
         let mut pools = pools.into_iter().flatten().peekable();
         let job = |stored: Pool| Job { pool: stored.clone(), stored: Some(stored) };
         Ok(match &self.kind {
-            Kind::Dataset(staging) => {
-                Box::new(staging.entries(detail == Detail::Everything).map(move |entry| {
-                    let (idx, entry) = entry?;
-                    while pools
-                        .next_if(|pool| pool.as_ref().is_ok_and(|pool| pool.idx < idx))
-                        .is_some()
-                    {}
-                    let stored =
-                        pools.next_if(|pool| pool.as_ref().map_or(true, |pool| pool.idx == idx));
-                    Ok(self.join(idx, entry, stored.transpose()?))
-                }))
-            }
+            Kind::Dataset(staging) => Box::new(staging.entries(is_last).map(move |entry| {
+                let (idx, entry) = entry?;
+                while pools.next_if(|pool| pool.as_ref().is_ok_and(|pool| pool.idx < idx)).is_some()
+                {
+                }
+                let stored =
+                    pools.next_if(|pool| pool.as_ref().map_or(true, |pool| pool.idx == idx));
+                Ok(self.join(idx, entry, stored.transpose()?))
+            })),
             Kind::Whole => Box::new(pools.map(move |pool| pool.map(job))),
             Kind::Recheck => Box::new(pools.map(move |pool| {
                 let mut job = job(pool?);

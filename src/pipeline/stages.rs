@@ -28,9 +28,11 @@ pub struct Stages {
     pub consultant: Option<Consultant>,
 }
 
-/// Why a pool is left for the next step to replay from the journal.
+/// Why a pool is left for the next round or process to replay from the journal.
 pub enum Unfinished {
     Halted,
+    /// A call waits for a batch.
+    Deferred,
     Failed(Diagnostic),
 }
 
@@ -55,6 +57,11 @@ impl Stages {
             .chain(choosing)
     }
 
+    /// The models that are called in batches, each with its URL.
+    pub fn venues(&self) -> impl Iterator<Item = String> {
+        self.callers().filter_map(|caller| caller.settings().venue())
+    }
+
     /// Whether a pool that lacks no sample may still take work.
     pub fn works_on_every_pool(&self) -> bool {
         self.sampler.is_none()
@@ -71,7 +78,9 @@ impl Stages {
     ) -> Result<(), Unfinished> {
         self.gather(self.sampler.as_ref(), pool, step, purchases).await?;
         if let Some(completer) = &self.completer {
-            if !Box::pin(completer.buy(pool, step, purchases)).await {
+            let has_come = Box::pin(completer.buy(pool, step, purchases)).await;
+            unless_deferred(purchases)?;
+            if !has_come {
                 // Its samples are kept, and it is scored once it is whole.
                 self.settle(pool, purchases);
                 return Ok(());
@@ -98,6 +107,7 @@ impl Stages {
                 self.check(pool, purchases).await?;
             }
         }
+        unless_deferred(purchases)?;
         if self.verifies { self.check(pool, purchases).await } else { Ok(()) }
     }
 
@@ -111,6 +121,7 @@ impl Stages {
         for scorer in &self.scorers {
             self.unless_halted(Box::pin(scorer.run(pool, step, purchases)), purchases).await?;
         }
+        unless_deferred(purchases)?;
         if let Some(consultant) = &self.consultant {
             for selector in self.selectors.iter().filter(|selector| !selector.is_rule()) {
                 if Box::pin(consultant.run(selector, pool, step, purchases)).await {
@@ -119,7 +130,7 @@ impl Stages {
             }
         }
         self.settle(pool, purchases);
-        Ok(())
+        unless_deferred(purchases)
     }
 
     /// Applies the rules, and accounts for the calls that made no row of their own.
@@ -133,7 +144,8 @@ impl Stages {
 
     async fn check(&self, pool: &mut Pool, purchases: &Purchases) -> Result<(), Unfinished> {
         let judge = self.judge.as_deref().map(|judge| (judge, purchases));
-        self.unless_halted(self.checkers.check(pool, judge), purchases).await
+        self.unless_halted(self.checkers.check(pool, judge), purchases).await?;
+        unless_deferred(purchases)
     }
 
     /// Work on paid replies goes on for as long as the requests in flight do.
@@ -155,4 +167,9 @@ impl Stages {
     pub async fn close(&self) {
         tokio::join!(self.checkers.close(), join_all(self.scorers.iter().map(Scorer::close)));
     }
+}
+
+/// A later stage would ask about a pool that is not whole, and pay for answers of no use.
+fn unless_deferred(purchases: &Purchases) -> Result<(), Unfinished> {
+    if purchases.is_deferred() { Err(Unfinished::Deferred) } else { Ok(()) }
 }

@@ -24,7 +24,7 @@ pub use structured::Structure;
 
 use crate::answer::refusal;
 use crate::error::Diagnostic;
-use crate::model::{Batch, Caller, Lost, Purchases};
+use crate::model::{Caller, Calls, Lost, Purchases};
 use crate::pool::{Candidate, Form, Json, Pool, Problem, Status};
 use dialogue::Dialogue;
 use order::Slot;
@@ -102,14 +102,14 @@ impl Sampler {
         let (prompt, messages, options) =
             (Json::of(&messages), Arc::from(messages), Arc::new(options));
         let candidates: Vec<u32> = blanks.iter().map(|blank| blank.idx).collect();
-        let batch = Batch {
+        let calls = Calls {
             stage: STAGE,
             turn: 0,
             messages: &messages,
             options: &options,
             candidates: &candidates,
         };
-        let firsts = self.caller.call(batch, purchases).await;
+        let firsts = self.caller.call(calls, purchases).await;
         let (prompt, request) = (&prompt, (&*messages, &options));
         let finish = |(blank, first): (Candidate, Result<_, _>)| async move {
             let lost: Lost = match async {

@@ -4,7 +4,6 @@
 //! lock. [`Staging`] is scratch space that lines a dataset up with the pools of a run.
 
 mod columns;
-mod committer;
 mod file;
 mod journal;
 mod manifest;
@@ -14,11 +13,9 @@ mod run;
 mod schema;
 mod shards;
 mod staging;
-mod stash;
 
-pub use committer::JournalError;
 pub use file::{has_columns, is_parquet};
-pub use journal::{CallKey, Journal, Receipt, ReceiptId};
+pub use journal::{Batch, BatchItem, CallKey, Deferred, Journal, JournalError, Receipt, ReceiptId};
 pub use manifest::{Command, Manifest, Part, State, Step};
 pub use publish::{atomically, write};
 pub use results::{Detail, Results};

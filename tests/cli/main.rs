@@ -4,6 +4,7 @@
 
 mod agent;
 mod ask;
+mod batch;
 mod budget;
 mod code;
 mod compare;
@@ -29,6 +30,7 @@ mod page;
 mod prompts;
 mod refusals;
 mod regen;
+mod replicas;
 mod resume;
 mod retries;
 mod sandbox;

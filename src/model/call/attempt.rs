@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use chrono::{SubsecRound, Utc};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -83,8 +82,8 @@ impl<'a> Call<'a> {
                     self.cache_is_warm.cancel();
                     self.unless_stopped(sleep(delay(after, failures))).await?;
                 }
-                Failure::Prompt(cause) => return Err(self.fail(cause, false)),
-                Failure::Rejected { cause, .. } => return Err(self.fail(cause, true)),
+                Failure::Prompt(cause) => return Err(self.purchases.fail(cause, false)),
+                Failure::Rejected { cause, .. } => return Err(self.purchases.fail(cause, true)),
                 Failure::Fatal(reason) => {
                     ledger.halt.stop(reason);
                     return Err(Lost::Unsent);
@@ -164,24 +163,12 @@ impl<'a> Call<'a> {
         latency: Duration,
         seat: &mut Seat<'a>,
     ) -> Result<Reply, Lost> {
-        let (settings, ledger) = (&self.caller.settings, &self.purchases.ledger);
-        let cost = output.bill.and_then(|bill| settings.cost(&bill));
-        let mut used = Usage::of_call(output.bill.unwrap_or_default().tokens, cost);
-        if cost.is_none() {
-            used.unconfirmed_usd = self.worst.unwrap_or_default();
-        }
-        let latency_ms = latency.as_millis().try_into().unwrap_or(u64::MAX);
-        let reply =
-            Reply { output, request, latency_ms, cost, created_at: Utc::now().trunc_subsecs(6) };
         let released = seat.funds.as_ref().map_or(Usd::ZERO, Hold::amount);
-        let at = (self.purchases.problem.clone(), key.clone());
-        let id =
-            ledger.journaled(ledger.journal.record(at, Json::of(&reply), released, used).await)?;
-        self.purchases.mark_used(key, id, &reply);
+        let reply = Reply::new(output, request, latency, &self.caller.settings);
+        self.purchases.keep(key, &reply, self.worst.unwrap_or_default(), released).await?;
         if let Some(funds) = seat.funds.take() {
-            funds.spend(cost);
+            funds.spend(reply.cost);
         }
-        ledger.traffic.answered(&used);
         Ok(reply)
     }
 
@@ -203,26 +190,8 @@ impl<'a> Call<'a> {
         ledger.journaled(ledger.journal.charge(released, used).await)
     }
 
-    /// A failure that running the command again may cure.
     fn give_up(&self, cause: String) -> Lost {
-        let (settings, ledger) = (&self.caller.settings, &self.purchases.ledger);
-        if let Some(outage) =
-            ledger.traffic.gave_up(&cause, &self.purchases.problem, settings.limits.concurrency)
-        {
-            ledger.halt.stop(outage);
-        }
-        Lost::Failed(cause)
-    }
-
-    /// A failure that will be the same next time.
-    fn fail(&self, cause: String, may_be_general: bool) -> Lost {
-        let ledger = &self.purchases.ledger;
-        if let Some(hopeless) =
-            ledger.traffic.rejected(&cause, &self.purchases.problem, may_be_general)
-        {
-            ledger.halt.stop(hopeless);
-        }
-        Lost::Rejected(cause)
+        self.purchases.give_up(cause, self.caller.settings.limits.concurrency)
     }
 
     async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Result<T, Lost> {
@@ -247,8 +216,10 @@ struct Watcher<'a> {
 
 impl Observer for Watcher<'_> {
     fn answered(&self, quotas: [Option<Quota>; 2], rate_limited: bool) {
-        self.answered.store(true, Ordering::Relaxed);
-        self.call.caller.pacer.answered(self.tokens, quotas, !rate_limited);
+        // One attempt may be answered by several replicas.
+        if !self.answered.swap(true, Ordering::Relaxed) {
+            self.call.caller.pacer.answered(self.tokens, quotas, !rate_limited);
+        }
     }
 
     fn began(&self) {
@@ -267,7 +238,7 @@ impl Drop for Watcher<'_> {
 }
 
 /// The server's wait, or else a doubling one. Jitter keeps callers from returning in step.
-fn delay(after: Option<Duration>, failures: u32) -> Duration {
+pub fn delay(after: Option<Duration>, failures: u32) -> Duration {
     let jitter = fastrand::f64() / 4.0;
     match after.filter(|after| !after.is_zero()) {
         Some(after) => after + after.min(LONGEST_BACKOFF).mul_f64(jitter),

@@ -58,6 +58,22 @@ impl Budget {
         Hold { budget: self, amount }
     }
 
+    /// Counts requests in a batch as spent, or says why they do not fit. No wait would help them.
+    pub fn reserve(&self, amount: Usd) -> Result<(), Diagnostic> {
+        let mut funds = self.funds();
+        if funds.spent + funds.held + amount > self.cap {
+            return Err(self.exhausted(funds.spent, amount));
+        }
+        funds.spent = funds.spent + amount;
+        Ok(())
+    }
+
+    pub fn settle(&self, reserved: Usd, cost: Usd) {
+        let mut funds = self.funds();
+        funds.spent = funds.spent + cost - reserved;
+        self.released.notify_waiters();
+    }
+
     /// Takes `amount` once `needed` is free. If it never can be, stops the step and never returns.
     async fn wait_for(&self, needed: impl Fn(&Funds) -> Usd, amount: Usd, halt: &Halt) {
         loop {

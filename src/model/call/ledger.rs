@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
 
+use super::batch::Claims;
 use super::budget::Budget;
 use super::{Lost, Traffic};
-use crate::error::Diagnostic;
 use crate::halt::Halt;
+use crate::model::http::replicas::Home;
 use crate::model::{Reply, Settings};
-use crate::pool::{ProblemKey, Spend, Usage, Usd};
+use crate::pool::{Json, ProblemKey, Spend, Usage, Usd};
 use crate::store::{CallKey, Journal, JournalError, Receipt, ReceiptId};
 
 /// What all the models of a step share.
@@ -28,6 +29,8 @@ pub struct Purchases {
     found: Vec<Receipt>,
     used: Mutex<Vec<(CallKey, ReceiptId, Spend)>>,
     natives: Mutex<Vec<(CallKey, Value)>>,
+    pub(super) home: Home,
+    pub(super) claims: Claims,
 }
 
 impl Ledger {
@@ -64,8 +67,7 @@ impl Ledger {
     /// Without a journal nothing can be kept, so nothing more is bought.
     pub fn journaled<T>(&self, result: Result<T, JournalError>) -> Result<T, Lost> {
         result.map_err(|error| {
-            let hint = "free some disk space, then run the same command again";
-            self.halt.stop(Diagnostic::failed(error).hint(hint));
+            self.halt.stop(error.into());
             self.halt.abandon();
             Lost::Unsent
         })
@@ -73,7 +75,10 @@ impl Ledger {
 
     pub async fn purchases(self: &Arc<Self>, problem: &ProblemKey) -> Result<Purchases, Lost> {
         let found = self.journaled(self.journal.receipts(problem).await)?;
+        let claims = Claims::new(self.journaled(self.journal.deferred(problem).await)?);
         Ok(Purchases {
+            claims,
+            home: Home::default(),
             ledger: Arc::clone(self),
             problem: problem.clone(),
             found,
@@ -84,12 +89,15 @@ impl Ledger {
 }
 
 impl Purchases {
-    /// The candidates for which a stage has replies waiting in the journal.
+    /// The candidates for which a stage has replies waiting, in the journal or in a batch.
     pub fn waiting(&self, stage: &str) -> impl Iterator<Item = u32> {
-        self.found
-            .iter()
-            .filter(move |found| found.key.stage == stage)
-            .map(|found| found.key.candidate)
+        let keys = self.found.iter().map(|found| &found.key).chain(self.claims.owed());
+        keys.filter(move |key| key.stage == stage).map(|key| key.candidate)
+    }
+
+    /// Whether a call waits for a batch. The pool is then dropped, to be replayed in a later round.
+    pub fn is_deferred(&self) -> bool {
+        self.claims.is_deferred()
     }
 
     /// The journal entries that the finished pool makes redundant.
@@ -123,7 +131,45 @@ impl Purchases {
         found.map(|(_, native)| native.clone())
     }
 
-    pub(super) fn mark_used(&self, key: CallKey, id: ReceiptId, reply: &Reply) {
+    /// Journals a reply, in exchange for the `released` funds. If its cost is unknown, it counts as `worst`.
+    pub(super) async fn keep(
+        &self,
+        key: CallKey,
+        reply: &Reply,
+        worst: Usd,
+        released: Usd,
+    ) -> Result<(), Lost> {
+        let Ledger { journal, traffic, .. } = &*self.ledger;
+        let mut used = Usage::of_call(reply.output.bill.unwrap_or_default().tokens, reply.cost);
+        if reply.cost.is_none() {
+            used.unconfirmed_usd = worst;
+        }
+        let at = (self.problem.clone(), key.clone());
+        let id =
+            self.ledger.journaled(journal.record(at, Json::of(reply), released, used).await)?;
+        self.mark_used(key, id, reply);
+        traffic.answered(&used);
+        Ok(())
+    }
+
+    /// A failure that running the command again may cure. `slots` is how many calls go at once.
+    pub(super) fn give_up(&self, cause: String, slots: usize) -> Lost {
+        if let Some(outage) = self.ledger.traffic.gave_up(&cause, &self.problem, slots) {
+            self.ledger.halt.stop(outage);
+        }
+        Lost::Failed(cause)
+    }
+
+    /// A failure that will be the same next time.
+    pub(super) fn fail(&self, cause: String, may_be_general: bool) -> Lost {
+        if let Some(hopeless) = self.ledger.traffic.rejected(&cause, &self.problem, may_be_general)
+        {
+            self.ledger.halt.stop(hopeless);
+        }
+        Lost::Rejected(cause)
+    }
+
+    fn mark_used(&self, key: CallKey, id: ReceiptId, reply: &Reply) {
         if !reply.output.native.is_null() {
             self.natives
                 .lock()

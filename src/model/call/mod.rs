@@ -1,34 +1,35 @@
 //! The path of every model call: journal ▸ budget ▸ pace ▸ retry ▸ provider.
 //!
 //! This file admits the calls of one pool, in line behind those of earlier pools. `attempt` takes
-//! each from there to a journaled reply.
+//! each from there to a journaled reply, and `batch` does the same by way of a batch API.
 
 mod attempt;
+mod batch;
 mod budget;
 mod ledger;
 mod pace;
 mod rate;
 mod traffic;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+pub use batch::Batches;
 pub use ledger::{Ledger, Purchases};
 pub use pace::Quota;
 pub use traffic::Traffic;
 
 use super::cli::Oracle;
-use super::{
-    Backend, Kind, Limits, Loading, Options, Provider, Reply, Request, Sampling, Settings,
-};
+use super::{Backend, Kind, Options, Provider, Reply, Request, Settings};
 use crate::digest;
 use crate::error::Diagnostic;
 use crate::pool::{Message, ProblemKey};
 use crate::store::CallKey;
 use attempt::Call;
+use batch::Outbox;
 use pace::Pacer;
 
 /// Prompts are cached from about this many tokens: 512 to 4,096, by model. Below its own
@@ -43,10 +44,11 @@ pub struct Caller {
     line: tokio::sync::Mutex<()>,
     slots: Semaphore,
     pacer: Pacer,
+    outbox: Mutex<Outbox>,
 }
 
 /// Calls that differ only in their seed.
-pub struct Batch<'a> {
+pub struct Calls<'a> {
     pub stage: &'a str,
     /// Counts the calls that a stage makes for one candidate.
     pub turn: u32,
@@ -58,7 +60,7 @@ pub struct Batch<'a> {
 /// Why a call has no reply.
 #[derive(Clone, Debug)]
 pub enum Lost {
-    /// The step stopped first.
+    /// The step stopped first, or the call waits for a batch.
     Unsent,
     /// Another try may cure it.
     Failed(String),
@@ -85,28 +87,19 @@ impl Caller {
     pub fn new(settings: Settings) -> Self {
         let (slots, pacer) =
             (Semaphore::new(settings.limits.concurrency), Pacer::new(&settings.limits));
-        Self { backend: OnceCell::new(), settings, line: tokio::sync::Mutex::new(()), slots, pacer }
+        Self {
+            backend: OnceCell::new(),
+            settings,
+            line: tokio::sync::Mutex::new(()),
+            slots,
+            pacer,
+            outbox: Mutex::default(),
+        }
     }
 
     /// It is asked once, since the CLI does its own pacing and retrying.
     pub fn of_cli(oracle: Oracle, model: String) -> Self {
-        let limits = Limits {
-            concurrency: 1,
-            timeout: oracle.cli.timeout,
-            retries: 0,
-            rpm: None,
-            tpm: None,
-        };
-        let settings = Settings {
-            provider: Provider::Claude,
-            model,
-            endpoint: None,
-            sampling: Sampling::default(),
-            loading: Loading::default(),
-            limits,
-            price: None,
-            missing_key: None,
-        };
+        let settings = Settings::plain(Provider::Claude, model, oracle.cli.timeout);
         Self {
             backend: OnceCell::from(Ok(Backend(Kind::Cli(Box::new(oracle))))),
             ..Self::new(settings)
@@ -135,46 +128,46 @@ impl Caller {
         options: &Arc<Options>,
         purchases: &Purchases,
     ) -> Result<Reply, Lost> {
-        let batch =
-            Batch { stage, turn, messages: &messages.into(), options, candidates: &[candidate] };
-        self.call(batch, purchases).await.pop().unwrap_or(Err(Lost::Unsent))
+        let calls =
+            Calls { stage, turn, messages: &messages.into(), options, candidates: &[candidate] };
+        self.call(calls, purchases).await.pop().unwrap_or(Err(Lost::Unsent))
     }
 
     /// One result per candidate, from the journal where it has one.
-    pub async fn call(&self, batch: Batch<'_>, purchases: &Purchases) -> Vec<Result<Reply, Lost>> {
+    pub async fn call(&self, calls: Calls<'_>, purchases: &Purchases) -> Vec<Result<Reply, Lost>> {
         let Settings { model, sampling, .. } = &self.settings;
         // Within one step, the other settings cannot change.
-        let hash = if CallKey::is_shared(batch.stage) {
+        let hash = if CallKey::is_shared(calls.stage) {
             digest::hex(&(
                 model,
-                &**batch.messages,
-                &**batch.options,
+                &**calls.messages,
+                &**calls.options,
                 sampling,
                 &self.settings.loading.adapter,
             ))
-        } else if **batch.options == Options::default() {
-            digest::hex(&(model, &**batch.messages))
+        } else if **calls.options == Options::default() {
+            digest::hex(&(model, &**calls.messages))
         } else {
-            digest::hex(&(model, &**batch.messages, &**batch.options))
+            digest::hex(&(model, &**calls.messages, &**calls.options))
         };
         let key = |&candidate| CallKey {
-            stage: batch.stage.into(),
+            stage: calls.stage.into(),
             candidate,
-            turn: batch.turn,
+            turn: calls.turn,
             request: hash.clone(),
         };
-        let keys: Vec<CallKey> = batch.candidates.iter().map(key).collect();
+        let keys: Vec<CallKey> = calls.candidates.iter().map(key).collect();
         let replayed: Vec<_> = keys.iter().map(|key| purchases.replay(key)).collect();
         let missing = keys.into_iter().zip(&replayed).filter(|(_, reply)| reply.is_none());
         let missing: Vec<_> = missing.map(|(key, _)| key).collect();
         let is_cached =
-            missing.len() > 1 && super::likely_tokens(batch.messages) >= CACHEABLE_TOKENS;
+            missing.len() > 1 && super::likely_tokens(calls.messages) >= CACHEABLE_TOKENS;
         let request = |key: CallKey| {
             let ProblemKey { id, split } = &purchases.problem;
             // 31 bits fit every server's idea of a seed. Neighbours differ, so a pool has no repeat.
             let own = || digest::number(&(sampling.seed.unwrap_or(0), split, id));
             let first =
-                batch.options.overrides.seed.map_or_else(own, |seed| digest::number(&seed)) >> 33;
+                calls.options.overrides.seed.map_or_else(own, |seed| digest::number(&seed)) >> 33;
             let seed = u32::try_from(
                 (first + u64::from(key.candidate) + (u64::from(key.turn) << 16)) % (1 << 31),
             )
@@ -183,10 +176,11 @@ impl Caller {
             (
                 key,
                 Request {
-                    messages: batch.messages.clone(),
-                    options: batch.options.clone(),
+                    messages: calls.messages.clone(),
+                    options: calls.options.clone(),
                     seed,
                     cache_key,
+                    home: purchases.home.clone(),
                 },
             )
         };
@@ -208,17 +202,16 @@ impl Caller {
     ) -> Vec<Result<Reply, Lost>> {
         let Some((_, first)) = requests.first() else { return Vec::new() };
         let worst = self.settings.worst_case(&first.messages, &first.options);
+        // Only a budget of zero is allowed without a known worst case.
+        let needed = worst.unwrap_or(0.01.into());
+        if self.settings.batching.is_some() {
+            return Box::pin(self.defer(requests, (worst.unwrap_or_default(), needed), purchases))
+                .await;
+        }
         let admit = async {
             let turn = self.line.lock().await;
             if let Some(budget) = &purchases.ledger.budget {
-                // Only a budget of zero is allowed without a known worst case.
-                budget
-                    .room_for(
-                        requests.len() as u64,
-                        worst.unwrap_or(0.01.into()),
-                        &purchases.ledger.halt,
-                    )
-                    .await;
+                budget.room_for(requests.len() as u64, needed, &purchases.ledger.halt).await;
             }
             Arc::new(turn)
         };
@@ -227,14 +220,14 @@ impl Caller {
         };
         // A cache entry exists only once a reply has begun, so the first call goes ahead alone.
         let cache_is_warm = CancellationToken::new();
-        let calls = requests.into_iter().enumerate().map(|(position, (key, request))| {
+        let running = requests.into_iter().enumerate().map(|(position, (key, request))| {
             let leads = position == 0 || request.cache_key.is_none();
             let call =
                 Call { caller: self, purchases, request, worst, cache_is_warm: &cache_is_warm };
             call.run(key, Arc::clone(&turn), leads)
         });
-        let calls = join_all(calls);
+        let running = join_all(running);
         drop(turn);
-        calls.await
+        running.await
     }
 }

@@ -99,6 +99,16 @@ impl Traffic {
         });
     }
 
+    /// Counts a call that has no reply.
+    pub(super) fn failed(&self, cause: &str, is_retryable: bool) {
+        self.update(|outcomes| {
+            *if is_retryable { &mut outcomes.retryable } else { &mut outcomes.permanent } += 1;
+            if is_retryable || outcomes.retryable == 0 {
+                cause.clone_into(&mut outcomes.cause);
+            }
+        });
+    }
+
     /// Returns a reason to stop if the server seems to be down: going on would only fill the
     /// file with errors.
     pub(super) fn gave_up(
@@ -107,9 +117,8 @@ impl Traffic {
         problem: &ProblemKey,
         slots: usize,
     ) -> Option<Diagnostic> {
+        self.failed(cause, true);
         self.update(|outcomes| {
-            outcomes.retryable += 1;
-            cause.clone_into(&mut outcomes.cause);
             let failing = outcomes.failing_with(problem);
             (failing > slots + HOPELESS_PROBLEMS).then(|| {
                 let problems = count(failing as u64, "problem");
@@ -126,11 +135,8 @@ impl Traffic {
         problem: &ProblemKey,
         may_be_general: bool,
     ) -> Option<Diagnostic> {
+        self.failed(cause, false);
         self.update(|outcomes| {
-            outcomes.permanent += 1;
-            if outcomes.retryable == 0 {
-                cause.clone_into(&mut outcomes.cause);
-            }
             let suspect = may_be_general && outcomes.is_fruitless();
             (suspect && outcomes.failing_with(problem) >= HOPELESS_PROBLEMS)
                 .then(|| outcomes.none_succeeded())

@@ -1,10 +1,13 @@
 //! One attempt at a streamed request, in any of the three wire formats.
 
 pub mod adapt;
+pub mod batch;
 pub mod endpoint;
 pub mod errors;
+mod failure;
 mod headers;
 mod quirks;
+pub mod replicas;
 mod sse;
 pub mod wire;
 
@@ -15,18 +18,17 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Response, Url};
-use serde_json::Value;
+use reqwest::{Method, RequestBuilder, Response, Url};
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Api, Failure, Observer, Output, Readout, Request, Settings, claude, openai};
-use crate::error::Diagnostic;
+use crate::net;
 use crate::pool::Json;
-use crate::{net, words};
 use adapt::Names;
 use endpoint::Endpoint;
-use errors::{ApiError, Kind};
-use quirks::{Quirk, Quirks};
+use errors::ApiError;
+use quirks::Quirks;
 use wire::{Body, Reader, Wire};
 
 /// Far above any model's output limit. It keeps a server that never stops from filling memory.
@@ -75,59 +77,47 @@ impl Client {
         request: &Request,
         observer: &impl Observer,
     ) -> Result<(Output, Json), Failure> {
-        let (overrides, sampling) = (&request.options.overrides, &self.settings.sampling);
-        let own = || {
-            wire_for(
-                &self.endpoint,
-                &Settings { sampling: sampling.with(overrides), ..self.settings.clone() },
-            )
-        };
-        let mut sent = if overrides.is_empty() {
-            self.wire.parameters(request)
-        } else {
-            own().parameters(request)
-        };
-        if overrides.must_call {
-            sent.insert(
-                "tool_choice".into(),
-                if self.endpoint.api.is_some() {
-                    "required".into()
-                } else {
-                    serde_json::json!({"type": "any"})
-                },
-            );
-        }
-        merge(&mut sent, &sampling.extra_body);
-        self.quirks.apply(&mut sent);
-        let names = Names::of(&request.options.tools);
-        let mut response = self.post(&sent, self.wire.conversation(request, &names)).await?;
-        self.reached.store(true, Ordering::Relaxed);
-        let status = response.status();
-        observer.answered(headers::quotas(response.headers()), status.as_u16() == 429);
-        if !status.is_success() {
-            let body = self.read_to_end(&mut response, Vec::new(), MAX_ERROR_BYTES).await;
-            let body = body.unwrap_or_default();
-            let error = ApiError::from_response(status.as_u16(), &String::from_utf8_lossy(&body));
+        let (sent, overrides) = (self.parameters(request), &request.options.overrides);
+        let body = self.body(request, &sent);
+        tracing::trace!("POST {} {}", net::public(&self.url), body.text());
+        let post = self
+            .signed(Method::POST, self.url.clone(), &sent)
+            .header(CONTENT_TYPE, "application/json");
+        let mut response = self.dispatch(post.body(body.text().to_owned()), self.silence).await?;
+        observer.answered(headers::quotas(response.headers()), response.status().as_u16() == 429);
+        if !response.status().is_success() {
+            let error = self.error_in(&mut response).await;
             return Err(self.failure(&error, response.headers(), &sent, overrides));
         }
         let mut reader = self.wire.reader(request, &sent);
         match self.read(response, &mut *reader, observer).await {
-            Ok(()) => {
-                let mut output = reader.finish();
-                tracing::trace!("reply {}", Json::of(&output).text());
-                for (number, call) in output.calls.iter_mut().enumerate() {
-                    names.restore(&mut call.name);
-                    if call.id.is_empty() {
-                        call.id = format!("call_{}_{number}", request.messages.len());
-                    }
-                }
-                Ok((output, Json::of(&sent)))
-            }
+            Ok(()) => Ok((output(reader, request), Json::of(&sent))),
             Err(error) => Err(self.failure(&error, &HeaderMap::new(), &sent, overrides)),
         }
     }
 
-    async fn post(&self, parameters: &Body, conversation: Body) -> Result<Response, Failure> {
+    fn parameters(&self, request: &Request) -> Body {
+        let (overrides, sampling) = (&request.options.overrides, &self.settings.sampling);
+        let mut sent = if overrides.is_empty() {
+            self.wire.parameters(request)
+        } else {
+            let own = Settings { sampling: sampling.with(overrides), ..self.settings.clone() };
+            wire_for(&self.endpoint, &own).parameters(request)
+        };
+        if overrides.must_call {
+            let choice = if self.endpoint.api.is_some() {
+                json!("required")
+            } else {
+                json!({"type": "any"})
+            };
+            sent.insert("tool_choice".into(), choice);
+        }
+        merge(&mut sent, &sampling.extra_body);
+        self.quirks.apply(&mut sent);
+        sent
+    }
+
+    fn body(&self, request: &Request, parameters: &Body) -> Json {
         #[derive(serde::Serialize)]
         struct Whole<'a> {
             #[serde(flatten)]
@@ -136,24 +126,45 @@ impl Client {
             conversation: Body,
         }
 
-        let body = Json::of(&Whole { parameters, conversation });
-        tracing::trace!("POST {} {}", net::public(&self.url), body.text());
+        let conversation = self.wire.conversation(request, &Names::of(&request.options.tools));
+        Json::of(&Whole { parameters, conversation })
+    }
+
+    /// With the key, and the headers that these parameters need.
+    fn signed(&self, method: Method, url: Url, parameters: &Body) -> RequestBuilder {
         let key = self.endpoint.key.as_ref().map(|key| key.0.as_str());
-        let mut post = self.http.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
+        let mut request = self.http.request(method, url);
         if let Some(key) = key {
-            post = post.bearer_auth(key);
+            request = request.bearer_auth(key);
         }
         for (name, value) in self.account.iter().chain(&self.wire.headers(parameters, key)) {
-            post = post.header(*name, value);
+            request = request.header(*name, value);
         }
-        match timeout(self.silence, post.body(body.text().to_owned()).send()).await {
-            Ok(Ok(response)) => Ok(response),
+        request
+    }
+
+    async fn dispatch(
+        &self,
+        request: RequestBuilder,
+        patience: Duration,
+    ) -> Result<Response, Failure> {
+        match timeout(patience, request.send()).await {
+            Ok(Ok(response)) => {
+                self.reached.store(true, Ordering::Relaxed);
+                Ok(response)
+            }
             Ok(Err(error)) if error.is_connect() || error.is_builder() => {
                 Err(self.unreachable(error))
             }
             Ok(Err(error)) => Err(Failure::broken(net::cause(error))),
             Err(_) => Err(Failure::broken(self.silent().message)),
         }
+    }
+
+    async fn error_in(&self, response: &mut Response) -> ApiError {
+        let body =
+            self.read_to_end(response, Vec::new(), MAX_ERROR_BYTES).await.unwrap_or_default();
+        ApiError::from_response(response.status().as_u16(), &String::from_utf8_lossy(&body))
     }
 
     async fn read(
@@ -232,83 +243,18 @@ impl Client {
         }
         Ok(body)
     }
+}
 
-    fn silent(&self) -> ApiError {
-        ApiError::broken(format!("the server was silent for {:?}", self.silence))
-    }
-
-    fn unreachable(&self, error: reqwest::Error) -> Failure {
-        let cause = format!("cannot reach `{}`: {}", self.endpoint.public_url(), net::cause(error));
-        if self.reached.load(Ordering::Relaxed) {
-            return Failure::Transient { cause, after: None, maybe_billed: false };
-        }
-        Failure::Fatal(
-            Diagnostic::failed(cause).hint("check that the server is up, and check its URL"),
-        )
-    }
-
-    fn failure(
-        &self,
-        error: &ApiError,
-        headers: &HeaderMap,
-        sent: &Body,
-        own: &super::Overrides,
-    ) -> Failure {
-        let words = words::excerpt(&self.endpoint.redact(&error.message), 300);
-        let cause = match error.status {
-            Some(status) if words.is_empty() => format!("HTTP {status}"),
-            Some(status) => format!("HTTP {status}: {words}"),
-            None => words,
-        };
-        let url = self.endpoint.public_url();
-        let fatal = |what: String, hint: &str| {
-            Failure::Fatal(Diagnostic::failed(format!("{what} ({cause})")).hint(hint))
-        };
-        let after = headers::retry_after(headers);
-        match (error.kind(), headers::should_retry(headers)) {
-            (Kind::NoQuota, _) => fatal(
-                "the account's quota is used up".into(),
-                "add credit or raise the limit, then run the same command again",
-            ),
-            (Kind::RateLimit, None | Some(true)) => Failure::RateLimited { after },
-            (Kind::Transient, None) | (_, Some(true)) => {
-                // A gateway that gives up may leave the model behind it running.
-                let maybe_billed = error.in_stream || matches!(error.status, Some(504 | 524));
-                Failure::Transient { cause, after, maybe_billed }
-            }
-            (Kind::BadKey, _) => {
-                fatal(format!("`{url}` refused access"), &self.endpoint.key_hint())
-            }
-            (Kind::UnknownModel, _) => fatal(
-                format!("`{url}` has no model `{}`", self.settings.model),
-                "check the name against the provider's list of models",
-            ),
-            (Kind::WrongUrl, _) => fatal(
-                format!("`{}` is not served", net::public(&self.url)),
-                "check that model's URL, `api` and name",
-            ),
-            (_, _) if error.in_stream => Failure::Rejected { cause, maybe_billed: true },
-            (Kind::BadPrompt, _) => Failure::Prompt(cause),
-            (Kind::BadRequest, _)
-                if !quirks::blames_request(error, sent, own)
-                    && self.adjust(error, sent, &cause) =>
-            {
-                Failure::Adjusted
-            }
-            _ => Failure::Rejected { cause, maybe_billed: false },
+fn output(reader: Box<dyn Reader>, request: &Request) -> Output {
+    let (mut output, names) = (reader.finish(), Names::of(&request.options.tools));
+    tracing::trace!("reply {}", Json::of(&output).text());
+    for (number, call) in output.calls.iter_mut().enumerate() {
+        names.restore(&mut call.name);
+        if call.id.is_empty() {
+            call.id = format!("call_{}_{number}", request.messages.len());
         }
     }
-
-    fn adjust(&self, error: &ApiError, sent: &Body, cause: &str) -> bool {
-        let learnt = self.quirks.learn(error, sent);
-        if let Some((Quirk::Drop(name), true)) = learnt {
-            tracing::warn!(
-                "`{}` rejects `{name}`, so it is left out ({cause})",
-                self.settings.model
-            );
-        }
-        learnt.is_some()
-    }
+    output
 }
 
 fn wire_for(endpoint: &Endpoint, settings: &Settings) -> Box<dyn Wire> {

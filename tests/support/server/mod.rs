@@ -1,6 +1,8 @@
 //! A scripted model server on loopback. It speaks Chat Completions, Responses and Messages, and
 //! rejects what the real APIs reject before its script is asked.
 
+#[allow(dead_code, reason = "the benchmarks do not use it")]
+pub mod batches;
 mod events;
 mod rules;
 pub mod socket;
@@ -180,6 +182,7 @@ struct Shared {
     count: AtomicUsize,
     /// `None` when calls are not kept.
     calls: Mutex<Option<Vec<Call>>>,
+    office: Mutex<batches::Office>,
 }
 
 impl Shared {
@@ -218,8 +221,12 @@ impl Server {
             .build()
             .unwrap();
         let script: Script = Arc::new(script);
-        let shared =
-            Arc::new(Shared { script: script.into(), count: 0.into(), calls: Some(vec![]).into() });
+        let shared = Arc::new(Shared {
+            script: script.into(),
+            count: 0.into(),
+            calls: Some(vec![]).into(),
+            office: Mutex::default(),
+        });
         let url = socket::listen(&runtime, shared.clone());
         Self { url, shared, _runtime: runtime }
     }

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 
-use super::{Call, Fault, Format, Reply, Shared, events};
+use super::{Call, Fault, Format, Reply, Shared, batches, events};
 
 pub(super) fn listen(runtime: &Runtime, shared: Arc<Shared>) -> String {
     let _context = runtime.enter();
@@ -38,6 +38,19 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
                 return Ok(());
             }
         };
+        if let Some(reply) = batches::answer(&shared, &path, &headers, &body) {
+            match reply {
+                Some((status, body)) => {
+                    let head = format!(
+                        "HTTP/1.1 {status} Scripted\r\ncontent-length: {}\r\n\r\n",
+                        body.len()
+                    );
+                    stream.write_all((head + &body).as_bytes()).await?;
+                    continue;
+                }
+                None => return stream.read(&mut [0]).await.map(drop),
+            }
+        }
         let format = match path.split('?').next().unwrap() {
             "/v1/chat/completions" | "/classify" | "/pooling" | "/v1/rerank" => Format::Chat,
             "/v1/responses" => Format::Responses,
@@ -73,7 +86,8 @@ pub fn take_request(buffer: &mut Vec<u8>) -> Option<(String, HashMap<String, Str
     let text = |header: &httparse::Header| {
         (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
     };
-    let headers: HashMap<_, _> = request.headers.iter().map(text).collect();
+    let mut headers: HashMap<_, _> = request.headers.iter().map(text).collect();
+    headers.insert(":method".into(), request.method?.into());
     let end = start + headers.get("content-length").map_or(0, |length| length.parse().unwrap());
     let path = request.path?.to_owned();
     let body = buffer.get(start..end)?.to_vec();

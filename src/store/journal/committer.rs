@@ -7,10 +7,18 @@ use std::thread::JoinHandle;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
+use crate::error::Diagnostic;
+
 /// After a failed commit nothing more is written, so every later job gets this too.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct JournalError(String);
+
+impl From<JournalError> for Diagnostic {
+    fn from(error: JournalError) -> Self {
+        Self::failed(error).hint("free some disk space, then run the same command again")
+    }
+}
 
 /// State that the jobs share, and that is saved with each commit.
 pub trait Desk: Send + 'static {

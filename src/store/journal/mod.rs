@@ -1,9 +1,15 @@
 //! The work since the results file was last published, in a SQLite file beside it.
 //!
 //! The lock is exclusive. That keeps a second process out, and lets the write-ahead log work
-//! without shared memory, which network file systems lack. `journal.sql` describes the tables.
+//! without shared memory, which network file systems lack. `tables.sql` describes the tables.
+
+mod batches;
+mod committer;
+mod replies;
+mod stash;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,42 +17,18 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::committer::{Committer, Desk, JournalError, Pending};
+pub use batches::{Batch, BatchItem, Deferred};
+pub use committer::JournalError;
+pub use replies::{CallKey, Receipt, ReceiptId};
+
 use super::manifest::{FORMAT, Manifest, newer_format};
-use super::stash::Stash;
 use crate::error::Diagnostic;
-use crate::pool::{Json, Pool, ProblemKey, Usage, Usd};
+use crate::pool::{Json, Pool, Usage, Usd};
+use committer::{Committer, Desk, Pending};
+use stash::Stash;
 
 /// Pools are read back in pages of about this size.
 const PAGE_BYTES: usize = 512 << 10;
-
-/// What a reply answers, within one problem of one step.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CallKey {
-    pub stage: String,
-    pub candidate: u32,
-    pub turn: u32,
-    /// A hash of the request.
-    pub request: String,
-}
-
-impl CallKey {
-    /// Scores and selections are of the pool and not of a step, so any step may use their replies.
-    /// Their hash must then cover the model's settings.
-    pub fn is_shared(stage: &str) -> bool {
-        stage.contains(':') || stage == "rubric"
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct ReceiptId(i64);
-
-/// A reply that an earlier process paid for.
-pub struct Receipt {
-    pub id: ReceiptId,
-    pub key: CallKey,
-    pub reply: String,
-}
 
 /// What an earlier process left behind.
 pub(super) struct Head {
@@ -67,6 +49,8 @@ pub struct Journal {
     committer: Committer<Ledger>,
     /// The steps that have replies from an earlier process. With none, nothing needs looking up.
     steps_with_receipts: Vec<u32>,
+    /// Whether the step goes in rounds, and so replays what this process bought too.
+    has_rounds: AtomicBool,
     stash: Mutex<Stash>,
 }
 
@@ -136,33 +120,9 @@ impl Journal {
             path: path.into(),
             committer: Committer::start(ledger),
             steps_with_receipts,
+            has_rounds: AtomicBool::new(false),
             stash: Mutex::default(),
         })
-    }
-
-    /// The replies for this problem that are paid for and not used, and that the current step may use.
-    pub async fn receipts(&self, problem: &ProblemKey) -> Result<Vec<Receipt>, JournalError> {
-        if self.steps_with_receipts.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (ProblemKey { id, split }, steps) = (problem.clone(), self.steps_with_receipts.clone());
-        let find = move |ledger: &mut Ledger| {
-            let mut query = ledger.db.prepare_cached(
-                "SELECT id, stage, candidate, turn, request, reply FROM replies
-                 WHERE step = ? AND split = ? AND problem = ?",
-            )?;
-            let mut found = Vec::new();
-            for step in steps {
-                for receipt in query.query_map(params![step, split, id], receipt)? {
-                    found.extend(
-                        Some(receipt?)
-                            .filter(|it| step == ledger.step || CallKey::is_shared(&it.key.stage)),
-                    );
-                }
-            }
-            Ok(found)
-        };
-        self.committer.submit(find).committed().await
     }
 
     /// Adds `used` to the step's usage, and takes `released` off its unconfirmed charges.
@@ -172,26 +132,6 @@ impl Journal {
             Ok(())
         };
         self.committer.submit(charge).committed().await
-    }
-
-    /// Keeps a reply, and charges for it in the same commit.
-    pub async fn record(
-        &self,
-        (problem, call): (ProblemKey, CallKey),
-        reply: Json,
-        released: Usd,
-        used: Usage,
-    ) -> Result<ReceiptId, JournalError> {
-        let record = move |ledger: &mut Ledger| {
-            ledger.charge(released, used);
-            let CallKey { stage, candidate, turn, request } = call;
-            let ProblemKey { id, split } = problem;
-            let row =
-                params![ledger.step, split, id, stage, candidate, turn, request, reply.text()];
-            let insert = "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
-            ledger.db.prepare_cached(insert)?.insert(row).map(ReceiptId)
-        };
-        self.committer.submit(record).committed().await
     }
 
     /// Keeps a pool for publishing, in exchange for the replies that went into it.
@@ -211,17 +151,6 @@ impl Journal {
             insert.execute(params![idx, ledger.epoch, json.text()]).map(drop)
         };
         self.committer.submit(exchange).committed().await
-    }
-
-    /// Forgets the replies for a problem that will never be resumed. What they cost stays counted.
-    pub async fn discard(&self, ProblemKey { id, split }: ProblemKey) -> Result<(), JournalError> {
-        let discard = move |ledger: &mut Ledger| {
-            let mut delete = ledger.db.prepare_cached(
-                "DELETE FROM replies WHERE step = ? AND split = ? AND problem = ?",
-            )?;
-            delete.execute(params![ledger.step, split, id]).map(drop)
-        };
-        self.committer.submit(discard).committed().await
     }
 
     /// `None` unless the journal holds work.
@@ -257,13 +186,6 @@ impl Journal {
             let any = "SELECT EXISTS (SELECT 1 FROM pools)";
             Ok((ledger.usage, has_stashed || ledger.db.query_row(any, [], |row| row.get(0))?))
         })
-    }
-
-    /// How many paid replies are in no pool, of one step or of all.
-    pub(super) fn unused_replies(&self, step: Option<u32>) -> Result<u64, JournalError> {
-        let count = "SELECT count(*) FROM replies WHERE step = coalesce(?, step)";
-        self.blocking(move |ledger| ledger.db.query_row(count, [step], |row| row.get(0)))
-            .map(i64::cast_unsigned)
     }
 
     /// Announces the next revision, and sets aside the pools that go into it.
@@ -358,9 +280,11 @@ fn prepare(db: Connection) -> rusqlite::Result<(Connection, u32)> {
     )?;
     let mut format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if format == 0 {
-        db.execute_batch(include_str!("journal.sql"))?;
         db.pragma_update(None, "user_version", FORMAT)?;
         format = FORMAT;
+    }
+    if format == FORMAT {
+        db.execute_batch(include_str!("tables.sql"))?;
     }
     db.execute_batch("COMMIT")?;
     Ok((db, format))
@@ -390,22 +314,12 @@ fn cannot_open(path: &Path, error: &rusqlite::Error) -> Diagnostic {
 
 fn holds_work(db: &Connection) -> rusqlite::Result<bool> {
     let any = "SELECT EXISTS (SELECT 1 FROM replies) OR EXISTS (SELECT 1 FROM pools)
-               OR EXISTS (SELECT 1 FROM usage)";
+               OR EXISTS (SELECT 1 FROM usage) OR EXISTS (SELECT 1 FROM owed)";
     db.query_row(any, [], |row| row.get(0))
 }
 
 fn set_head(db: &Connection, manifest: &Json) -> rusqlite::Result<()> {
     db.execute("REPLACE INTO head (rowid, manifest) VALUES (1, ?)", [manifest.text()]).map(drop)
-}
-
-fn receipt(row: &Row) -> rusqlite::Result<Receipt> {
-    let key = CallKey {
-        stage: row.get(1)?,
-        candidate: row.get(2)?,
-        turn: row.get(3)?,
-        request: row.get(4)?,
-    };
-    Ok(Receipt { id: ReceiptId(row.get(0)?), key, reply: row.get(5)? })
 }
 
 /// A column that holds JSON.

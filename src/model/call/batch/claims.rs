@@ -1,0 +1,168 @@
+//! One pool's calls to a model that takes batches: each is answered from its batch, still waits for
+//! it, or is put in the outbox.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use crate::model::http::Client;
+use crate::model::http::batch::Outcome;
+use crate::model::http::wire::Body;
+use crate::model::{Caller, Failure, Lost, Purchases, Reply, Request};
+use crate::pool::{Json, Usd};
+use crate::store::{BatchItem, CallKey, Deferred};
+
+/// What a pool has in batches.
+pub struct Claims {
+    found: Vec<Deferred>,
+    /// A call that one replay makes twice is claimed, or ordered, once.
+    made: tokio::sync::Mutex<HashMap<CallKey, Result<Reply, Lost>>>,
+    is_deferred: AtomicBool,
+}
+
+/// A request that has to be sent, and how often it has failed.
+struct Order {
+    parameters: Body,
+    failures: u32,
+}
+
+enum Claim {
+    Settled(Box<Result<Reply, Lost>>),
+    Pending,
+    Order(Order),
+}
+
+impl Claims {
+    pub fn new(found: Vec<Deferred>) -> Self {
+        Self { found, made: HashMap::new().into(), is_deferred: false.into() }
+    }
+
+    /// The calls that are paid for, or will be.
+    pub fn owed(&self) -> impl Iterator<Item = &CallKey> {
+        self.found.iter().filter(|it| !it.has_failed).map(|it| &it.key)
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        self.is_deferred.load(Ordering::Relaxed)
+    }
+
+    fn defer(&self) {
+        self.is_deferred.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Caller {
+    /// Each request can cost `worst`, and takes `needed` of a budget.
+    pub(in crate::model::call) async fn defer(
+        &self,
+        requests: Vec<(CallKey, Request)>,
+        (worst, needed): (Usd, Usd),
+        purchases: &Purchases,
+    ) -> Vec<Result<Reply, Lost>> {
+        let (Purchases { claims, ledger, .. }, client) = (purchases, self.client());
+        let mut made = claims.made.lock().await;
+        let new: Vec<_> = requests.iter().filter(|(key, _)| !made.contains_key(key)).collect();
+        let claimed =
+            join_all(new.iter().map(|(key, request)| self.claim(key, request, purchases))).await;
+        let mut orders = Vec::new();
+        for ((key, request), claim) in new.into_iter().zip(claimed) {
+            made.insert(key.clone(), Err(Lost::Unsent));
+            match claim {
+                Claim::Settled(result) => drop(made.insert(key.clone(), *result)),
+                Claim::Pending => claims.defer(),
+                Claim::Order(order) => orders.push((key, request, order)),
+            }
+        }
+        if !orders.is_empty() && ledger.halt.reason().is_none() {
+            claims.defer();
+            let mut outbox = self.outbox();
+            orders.truncate(
+                outbox.room.map_or(usize::MAX, |room| room.saturating_sub(outbox.outstanding)),
+            );
+            let reserved =
+                ledger.budget.as_ref().map(|it| it.reserve(needed.times(orders.len() as u64)));
+            if let Some(Err(shortfall)) = reserved {
+                outbox.shortfall.get_or_insert(shortfall);
+                orders.clear();
+            }
+            for (key, request, Order { parameters, failures }) in orders {
+                let item = BatchItem {
+                    problem: purchases.problem.clone(),
+                    key: key.clone(),
+                    parameters: Json::of(&parameters).text().into(),
+                    worst,
+                    failures,
+                };
+                let body = client.batch_body(request, &parameters);
+                outbox.push(client, self.batch_limits(client), item, (parameters, body));
+            }
+        }
+        requests.iter().map(|(key, _)| made[key].clone()).collect()
+    }
+
+    fn batch_limits(&self, client: &Client) -> (usize, usize) {
+        let (requests, bytes) = client.batch_limits();
+        (self.settings.batching.and_then(|it| it.size).unwrap_or(requests).min(requests), bytes)
+    }
+
+    async fn claim(&self, key: &CallKey, request: &Request, purchases: &Purchases) -> Claim {
+        let (client, ledger) = (self.client(), &purchases.ledger);
+        let order = |earlier, failures| {
+            Claim::Order(Order { parameters: client.batch_parameters(request, earlier), failures })
+        };
+        let Some(found) = purchases.claims.found.iter().find(|it| it.key == *key) else {
+            return order(None, 0);
+        };
+        let Some(outcome) = &found.outcome else { return Claim::Pending };
+        let (sent, outcome) = (
+            serde_json::from_str(&found.parameters).unwrap_or_default(),
+            serde_json::from_str(outcome).unwrap_or(Outcome::Expired),
+        );
+        // Someone meant it to stop.
+        let may_retry =
+            found.failures < self.settings.limits.retries && outcome != Outcome::Cancelled;
+        let failure = match client.redeem(request, &sent, outcome) {
+            Ok((output, parameters)) => {
+                let reply = Reply::new(output, parameters, Duration::ZERO, &self.settings);
+                let kept = purchases.keep(key.clone(), &reply, found.worst, found.worst).await;
+                if let Some(budget) = &ledger.budget {
+                    budget.settle(found.worst, reply.cost.unwrap_or(found.worst));
+                }
+                return Claim::Settled(kept.map(|()| reply).into());
+            }
+            Err(failure) => failure,
+        };
+        tracing::debug!("problem {}, candidate {}: {failure:?}", purchases.problem, key.candidate);
+        if !found.has_failed {
+            let _ = ledger.journaled(ledger.journal.mark_failed(found.id).await);
+        }
+        let is_news = self.outbox().reported.insert(found.id);
+        let lost = match failure {
+            Failure::Adjusted | Failure::RateLimited { .. } => {
+                return order(Some(sent), found.failures);
+            }
+            Failure::Transient { .. } if may_retry => {
+                ledger.traffic.retries.add(is_news.into());
+                return order(Some(sent), found.failures + 1);
+            }
+            // The outcomes are at hand, so a row of failures is no reason to stop reading them.
+            Failure::Transient { cause, .. } if is_news => {
+                ledger.traffic.failed(&cause, true);
+                Lost::Failed(cause)
+            }
+            Failure::Transient { cause, .. } => Lost::Failed(cause),
+            Failure::Prompt(cause) | Failure::Rejected { cause, .. } if is_news => {
+                ledger.traffic.failed(&cause, false);
+                Lost::Rejected(cause)
+            }
+            Failure::Prompt(cause) | Failure::Rejected { cause, .. } => Lost::Rejected(cause),
+            Failure::Fatal(reason) => {
+                ledger.halt.stop(reason);
+                Lost::Unsent
+            }
+        };
+        Claim::Settled(Err(lost).into())
+    }
+}

@@ -1,0 +1,125 @@
+//! Paid replies that are not part of a finished pool yet.
+
+use std::sync::atomic::Ordering;
+
+use rusqlite::{Row, params};
+
+use super::{Journal, JournalError, Ledger};
+use crate::pool::{Json, ProblemKey, Usage, Usd};
+
+/// What a reply answers, within one problem of one step.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CallKey {
+    pub stage: String,
+    pub candidate: u32,
+    pub turn: u32,
+    /// A hash of the request.
+    pub request: String,
+}
+
+impl CallKey {
+    /// Scores and selections are of the pool and not of a step, so any step may use their replies.
+    /// Their hash must then cover the model's settings.
+    pub fn is_shared(stage: &str) -> bool {
+        stage.contains(':') || stage == "rubric"
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReceiptId(pub(super) i64);
+
+/// A reply that an earlier process, or an earlier round, paid for.
+pub struct Receipt {
+    pub id: ReceiptId,
+    pub key: CallKey,
+    pub reply: String,
+}
+
+impl Journal {
+    /// The replies for this problem that are paid for and not used, and that the current step may use.
+    pub async fn receipts(&self, problem: &ProblemKey) -> Result<Vec<Receipt>, JournalError> {
+        let has_rounds = self.has_rounds.load(Ordering::Relaxed);
+        if self.steps_with_receipts.is_empty() && !has_rounds {
+            return Ok(Vec::new());
+        }
+        let (ProblemKey { id, split }, mut steps) =
+            (problem.clone(), self.steps_with_receipts.clone());
+        let find = move |ledger: &mut Ledger| {
+            let mut query = ledger.db.prepare_cached(
+                "SELECT id, stage, candidate, turn, request, reply FROM replies
+                 WHERE step = ? AND split = ? AND problem = ?",
+            )?;
+            steps.extend(Some(ledger.step).filter(|own| !steps.contains(own)));
+            let mut found = Vec::new();
+            for step in steps {
+                for receipt in query.query_map(params![step, split, id], receipt)? {
+                    found.extend(
+                        Some(receipt?)
+                            .filter(|it| step == ledger.step || CallKey::is_shared(&it.key.stage)),
+                    );
+                }
+            }
+            Ok(found)
+        };
+        self.committer.submit(find).committed().await
+    }
+
+    /// Keeps a reply, in place of any request for it in a batch, and charges for it in the same commit.
+    pub async fn record(
+        &self,
+        (problem, call): (ProblemKey, CallKey),
+        reply: Json,
+        released: Usd,
+        used: Usage,
+    ) -> Result<ReceiptId, JournalError> {
+        let has_rounds = self.has_rounds.load(Ordering::Relaxed);
+        let record = move |ledger: &mut Ledger| {
+            ledger.charge(released, used);
+            let CallKey { stage, candidate, turn, request } = call;
+            let ProblemKey { id, split } = problem;
+            let row =
+                params![ledger.step, split, id, stage, candidate, turn, request, reply.text()];
+            if has_rounds {
+                let delete = "DELETE FROM deferred WHERE (step, split, problem, stage, candidate, turn, request) = (?, ?, ?, ?, ?, ?, ?)";
+                ledger.db.prepare_cached(delete)?.execute(&row[..7])?;
+            }
+            let insert = "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
+            ledger.db.prepare_cached(insert)?.insert(row).map(ReceiptId)
+        };
+        self.committer.submit(record).committed().await
+    }
+
+    /// Forgets the replies for a problem that will never be resumed. What they cost stays counted.
+    pub async fn discard(&self, ProblemKey { id, split }: ProblemKey) -> Result<(), JournalError> {
+        let discard = move |ledger: &mut Ledger| {
+            let mut delete = ledger.db.prepare_cached(
+                "DELETE FROM replies WHERE step = ? AND split = ? AND problem = ?",
+            )?;
+            delete.execute(params![ledger.step, split, id]).map(drop)
+        };
+        self.committer.submit(discard).committed().await
+    }
+
+    /// How many paid replies are in no pool, of one step or of all. Those awaited from a batch count.
+    pub(in crate::store) fn unused_replies(&self, step: Option<u32>) -> Result<u64, JournalError> {
+        let count =
+            "SELECT count(*) FROM (SELECT step FROM replies UNION ALL SELECT step FROM owed)
+                     WHERE step = coalesce(?, step)";
+        self.blocking(move |ledger| ledger.db.query_row(count, [step], |row| row.get(0)))
+            .map(i64::cast_unsigned)
+    }
+}
+
+fn receipt(row: &Row) -> rusqlite::Result<Receipt> {
+    Ok(Receipt { id: ReceiptId(row.get(0)?), key: call_key(row)?, reply: row.get(5)? })
+}
+
+/// From the columns after the first.
+pub(super) fn call_key(row: &Row) -> rusqlite::Result<CallKey> {
+    Ok(CallKey {
+        stage: row.get(1)?,
+        candidate: row.get(2)?,
+        turn: row.get(3)?,
+        request: row.get(4)?,
+    })
+}
