@@ -31,8 +31,8 @@ const LATENCY_MS: u64 = 50;
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let cases: [(&str, fn()); 4] =
-        [("cpu", cpu), ("scale", scale), ("faults", faults), ("limit", limit)];
+    let cases: [(&str, fn()); 5] =
+        [("cpu", cpu), ("scale", scale), ("shards", shards), ("faults", faults), ("limit", limit)];
     for (name, case) in cases {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             println!("\n{name}");
@@ -112,6 +112,40 @@ fn scale() {
     for candidates in [CANDIDATES, CANDIDATES * 10, CANDIDATES * 100] {
         show("bestofn", candidates, &generate(&server, candidates));
     }
+}
+
+/// What a sharded run costs on top of its candidates: each shard's pass over the whole dataset, and
+/// reading many files at once.
+fn shards() {
+    const ALL: usize = 128_000;
+    let server = Server::start(|call| reply(call).after(0)).forgetful();
+    let run = |folder: &TempDir, words: &str| {
+        measure(bestofn().current_dir(folder).args(words.split(' ')))
+    };
+    let sample = format!(
+        "generate --dataset problems.jsonl --model open-model -n {N} -c {CONCURRENCY} --base-url {}",
+        server.url
+    );
+    let folder = problems(ALL);
+    for shard in 0..32 {
+        run(&folder, &format!("{sample} --shard {shard}/32 -o 32"));
+    }
+    show("merge 32", ALL, &run(&folder, "merge 32 -o merged.parquet"));
+    let bytes = folder.path().join("merged.parquet").metadata().unwrap().len();
+    println!("  {} bytes on disk for each candidate", bytes / ALL as u64);
+    for shard in 0..4 {
+        run(&folder, &format!("select merged.parquet --by first --shard {shard}/4 -o 4"));
+    }
+    show("merge 4", ALL, &run(&folder, "merge 4 -o again.parquet"));
+    show("inspect 32", ALL, &run(&folder, "inspect 32"));
+    show("inspect 1", ALL, &run(&folder, "inspect merged.parquet"));
+    let start =
+        run(&problems(N * 1_000_000), &format!("{sample} --shard 0/1000 -o 1000 --dry-run"));
+    println!(
+        "  a shard reads 1,000,000 problems in {:.1} s and {:.0} MB",
+        start.seconds,
+        start.peak_megabytes()
+    );
 }
 
 fn faults() {
