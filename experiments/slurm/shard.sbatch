@@ -20,6 +20,7 @@ status=$?
 
 # Work is left after 3 (retryable errors), 130 (stopped) and 137 (killed). 1 and 2 need a person.
 if [[ $status =~ ^(3|130|137)$ ]] && [ "${SLURM_RESTART_COUNT:-0}" -lt "$most_restarts" ]; then
-    scontrol requeue "$SLURM_JOB_ID"
+    # The last task has the array's own job id, which alone would requeue all of them.
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
 fi
 exit $status

@@ -10,6 +10,8 @@ if [ -z "${BESTOFN_SLURM_INSIDE:-}" ]; then
     BESTOFN_SLURM_INSIDE=1 exec unshare --net --uts "$0" "$@"
 fi
 ip link set lo up
+# Slurm resolves no name on a host whose only address is 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
 hostname localhost
 
 state=$(mktemp -d)

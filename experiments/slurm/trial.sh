@@ -20,7 +20,7 @@ await_requests() { until [ "$(wc -l <requests.log)" -ge "$1" ]; do sleep 0.2; do
 
 read -r array _ < <("$here/submit.sh" experiment.yaml 4 run)
 await_requests 400
-job=$(squeue --noheader --jobs "${array}_1" --format %A)
+job=$(squeue --noheader --jobs "${array}_3" --format %A)
 for pid in $(scontrol listpids "$job" | awk 'NR > 1 { print $1 }'); do
     [ "$(cat "/proc/$pid/comm")" != bestofn ] || { kill -KILL "$pid" && break; }
 done
@@ -30,10 +30,11 @@ while [ -n "$(squeue --noheader)" ]; do sleep 1; done
 scontrol --oneliner show job | grep -oE '\b(ArrayTaskId|JobName|JobState|Restarts)=\S+' | xargs | sed 's/\(JobState=\S* Restarts=\S*\) /\1\n/g'
 echo "$(wc -l <requests.log) requests, of which $(sort -u requests.log | wc -l) are distinct"
 
-bestofn generate --config experiment.yaml --sandbox bubblewrap --concurrency 64 -o whole.parquet >/dev/null
+bestofn generate --config experiment.yaml --sandbox bubblewrap --concurrency 64 -o whole.parquet &>/dev/null
 for run in run/results whole; do
     bestofn export "$run.parquet" --as sft -o "$run.jsonl" 2>/dev/null
-    bestofn inspect "$run.parquet" | sed 1d >"$run.txt"
+    # Without its name and its latency.
+    bestofn inspect "$run.parquet" | sed -E '1d; s/[0-9.]+ s / /' >"$run.txt"
 done
 cmp run/results.jsonl whole.jsonl
 diff run/results.txt whole.txt

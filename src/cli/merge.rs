@@ -35,6 +35,12 @@ pub fn run(args: &Args) -> Result<()> {
     } else if !args.allow_unfinished {
         require_finished(&shards)?;
     }
+    for (path, _) in shards.files().filter(|(path, _)| journal_path(path).exists()) {
+        tracing::warn!(
+            "any paid replies and batches in the journal of `{}` are left out, and going on from the merged run would buy them again",
+            path.display()
+        );
+    }
     let existing = if args.overwrite { Existing::StartOver } else { Existing::Continue };
     Run::open(&args.output, existing)?.save(&shards)?;
     tracing::info!(

@@ -122,6 +122,9 @@ fn check_splits(stored: &Results, wanted: &[String]) -> Result<()> {
 
 /// Repeating an unfinished `regen` resumes it, and anything else starts another.
 fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u32> {
+    if let Some(index) = manifest.repeated(new) {
+        return Ok(index);
+    }
     let unfinished = manifest.latest(Command::Regen).filter(|(_, step)| step.state != State::Done);
     let Some((index, earlier)) = unfinished else { return Ok(manifest.next_step()) };
     let mut changes =

@@ -93,7 +93,22 @@ fn working(response: &str) -> Vec<Vec<&str>> {
     let lines = response.lines().map(|line| {
         line.split_inclusive(". ").map(str::trim).filter(&mut is_kept).collect::<Vec<_>>()
     });
-    lines.filter(|sentences| sentences.iter().any(|it| !without_bullet(it).is_empty())).collect()
+    let (mut kept, mut opened_at) = (Vec::new(), None);
+    for line in lines.filter(|sentences| sentences.iter().any(|it| !without_bullet(it).is_empty()))
+    {
+        match (&line[..], opened_at) {
+            (["$$" | "\\["], None) => opened_at = Some(kept.len()),
+            // The formula was only the answer.
+            (["$$" | "\\]"], Some(at)) if at + 1 == kept.len() => {
+                (opened_at, _) = (None, kept.pop());
+                continue;
+            }
+            (["$$" | "\\]"], _) => opened_at = None,
+            _ => {}
+        }
+        kept.push(line);
+    }
+    kept
 }
 
 /// The number of an item is a sentence of its own.
@@ -128,5 +143,9 @@ mod tests {
             "Subgoals:\n1. 2 * 1.5 = 3.\n2. 3 + 3 = 6.\n3. Then 6 + 1 = 7.\nFinal answer: 7"
         );
         assert_eq!(Style::FilteredCot.reply("The answer is 7.", "7"), None);
+        assert_eq!(
+            Style::FilteredCot.reply("$$\n3 + 4 = 7\n$$\n$$\n\\boxed{7}\n$$", "7").unwrap(),
+            "$$\n3 + 4 = 7\n$$\nFinal answer: 7"
+        );
     }
 }

@@ -32,6 +32,8 @@ struct Artifact {
     #[serde(default)]
     expected_values: Map<String, Value>,
     expected_tolerance: Option<f64>,
+    #[serde(flatten)]
+    own: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -56,6 +58,8 @@ pub struct Finding {
 /// For these rows, or with none, for all. `knows_rows` is whether the bundle alone says which exist.
 pub fn check(path: &Path, rows: &[String], knows_rows: bool) -> Result<Vec<Finding>, Diagnostic> {
     let Bundle { artifacts } = yaml::read(path)?;
+    let known = ["kind", "required_for", "expected_lines", "expected_values", "expected_tolerance"];
+    super::reject_slips(artifacts.iter().flat_map(|it| it.own.keys()), &known, path)?;
     let mut named: Vec<_> =
         artifacts.iter().flat_map(|it| &it.required_for).map(String::as_str).collect();
     named.sort_unstable();

@@ -35,7 +35,7 @@ pub enum Rows {
 
 pub struct Summary {
     pub figures: Figures,
-    /// Whether some of the run's problems are left out of them.
+    /// Whether some of the run's problems are left out of them, or its last step is unfinished.
     pub is_partial: bool,
 }
 
@@ -57,8 +57,11 @@ impl Figures {
 
 /// From a results file, the JSON of its report, or a summary that some other tool wrote.
 pub fn read(path: &Path, selector: Option<&Selector>, rows: Option<Rows>) -> Result<Summary> {
-    let (json, selector) = if is_parquet(path) {
-        let results = Results::open(path)?;
+    let mut is_shard = false;
+    let (json, selector) = if is_parquet(path) || path.is_dir() {
+        let results =
+            if path.is_dir() { Results::of_shards(&[path.into()]) } else { Results::open(path) }?;
+        is_shard = results.manifest.part.is_some();
         let selector =
             selector.cloned().unwrap_or_else(|| Selector::latest(results.manifest.selectors()));
         let options =
@@ -72,7 +75,8 @@ pub fn read(path: &Path, selector: Option<&Selector>, rows: Option<Rows>) -> Res
     } else {
         of_summary(&json)
     };
-    Ok(summary.map_err(|error| error.at(format_args!("`{}`", path.display())))?)
+    let summary = summary.map_err(|error| error.at(format_args!("`{}`", path.display())))?;
+    Ok(Summary { is_partial: summary.is_partial || is_shard, ..summary })
 }
 
 fn of_report(
@@ -112,6 +116,7 @@ fn of_report(
             r#final: accuracy,
         },
         is_partial: figures["incomplete"].as_u64() > Some(0)
+            || report["state"].as_str().is_some_and(|state| state != "done")
             || own["measured"] != figures["measured"],
     })
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::figures::{Figures, Rows};
 use crate::dataset::{locate, yaml};
@@ -17,6 +18,8 @@ pub struct Manifest {
     #[serde(default)]
     pub(super) tolerance: Tolerance,
     pub(super) rows: Vec<Row>,
+    #[serde(flatten)]
+    own: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -40,6 +43,8 @@ pub struct Row {
     pub summary: Option<PathBuf>,
     pub selector: Option<Selector>,
     pub pool: Option<Rows>,
+    #[serde(flatten)]
+    own: Map<String, Value>,
 }
 
 impl Default for Tolerance {
@@ -62,7 +67,20 @@ impl Manifest {
         } else if !(0.0..=1.0).contains(&close) || !(0.0..=1.0).contains(&watch) {
             return refuse("each `tolerance` must be from 0 to 1".into());
         }
+        super::reject_slips(manifest.own.keys(), &["selector", "tolerance"], path)?;
         for row in &mut manifest.rows {
+            super::reject_slips(
+                row.own.keys(),
+                &[
+                    "summary",
+                    "selector",
+                    "pool",
+                    "release_status",
+                    "release_reference",
+                    "fallback_reference",
+                ],
+                path,
+            )?;
             row.summary = row.summary.take().map(|file| locate(&file, path.parent()));
         }
         Ok(manifest)

@@ -131,3 +131,20 @@ fn require_rows<'a>(
     Err(Diagnostic::bad_input(format!("there is no row `{unknown}`"))
         .hint(format!("the rows are {}", literals(known))))
 }
+
+/// A file may have keys of its own. One that is a slip away from a `known` key would turn a check off.
+fn reject_slips<'a>(
+    own: impl IntoIterator<Item = &'a String>,
+    known: &[&str],
+    file: &Path,
+) -> Result<(), Diagnostic> {
+    for key in own {
+        if let Some(meant) =
+            known.iter().find(|known| strsim::osa_distance(&key.to_lowercase(), known) <= 1)
+        {
+            let error = Diagnostic::bad_input(format!("`{}`: unknown key `{key}`", file.display()));
+            return Err(error.hint(format!("did you mean `{meant}`?")));
+        }
+    }
+    Ok(())
+}

@@ -18,11 +18,12 @@ const PROBLEMS_KEY: &str = "bestofn.problems";
 pub const SHARD_KEY: &str = "bestofn.shard";
 
 /// The keys that say where, how fast and at what price a step ran, and not what it made.
-const CIRCUMSTANCES: [&str; 15] = [
+const CIRCUMSTANCES: [&str; 16] = [
     "output",
     "budget",
     "notes",
     "source",
+    "problems",
     "sandbox",
     "base_url",
     "api_key_env",
@@ -141,7 +142,8 @@ impl Manifest {
     /// A scheduler may run a task again that had finished. Its shard must not get a step more than
     /// the others, so it takes this index.
     pub fn repeated(&self, step: &Step) -> Option<u32> {
-        let is_repeatable = step.command.chooses() || step.command == Command::Verify;
+        let is_repeatable =
+            step.command.chooses() || matches!(step.command, Command::Verify | Command::Regen);
         let last = self.steps.last().filter(|_| self.part.is_some() && is_repeatable)?;
         last.difference(step).is_none().then(|| self.next_step() - 1)
     }

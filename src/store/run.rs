@@ -298,6 +298,12 @@ impl Run {
     fn move_to_backup(&mut self) -> Result<()> {
         let journal = journal_path(&self.path);
         let backup = free_backup(&self.path)?;
+        if self.journal.batches().wait()?.iter().any(|batch| batch.is_open) {
+            tracing::warn!(
+                "the old run has a batch under way, which is still billed; to collect it, run its command with `-o {}`",
+                backup.display()
+            );
+        }
         self.journal.close(false);
         for (from, to) in [(&self.path, backup.clone()), (&journal, journal_path(&backup))] {
             if from.exists() {

@@ -92,7 +92,7 @@ fn a_request_that_may_have_been_billed_keeps_its_charge() {
     folder
         .generate(&server, &format!("{PRICED} --budget-usd 0.4 -n 2 -c 1"))
         .succeeds()
-        .prints("up to $0.2000 for requests that reported no usage");
+        .prints("up to $0.2000 for requests that have reported no usage");
     server.script(|call| call.right().fault(Fault::EarlyEnd));
     folder
         .generate(&server, &format!("{PRICED} --budget-usd 0.4 -n 3"))

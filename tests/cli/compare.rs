@@ -90,3 +90,26 @@ fn a_bundle_names_each_file_that_is_missing_or_differs() {
     check("--row a").exits(1);
     check("--row c").exits(2);
 }
+
+#[test]
+fn neither_an_unfinished_step_nor_a_misspelt_key_passes_the_gate() {
+    let folder = Folder::with_pool(&["7"]);
+    let compare = |key: &str| {
+        folder.write(
+            "pins.yaml",
+            format!("rows: [{{id: a, pinned: {{final: 1}}, {key}: results.parquet}}]"),
+        );
+        folder.bestofn("compare --manifest pins.yaml --strict")
+    };
+    compare("summary").succeeds();
+    compare("sumary").exits(2).says("`summary`");
+    folder.write("bundle.yaml", "artifacts: [{path: pools.jsonl, expected_line: 9}]");
+    folder.bestofn("compare --bundle bundle.yaml").exits(2).says("`expected_lines`");
+
+    let server = crate::server::Server::start(|_| crate::server::Reply::unavailable());
+    folder
+        .bestofn("complete results.parquet -m open-model --retries 0 --base-url")
+        .arg(&server.url)
+        .exits(3);
+    compare("summary").exits(1).prints("partial");
+}

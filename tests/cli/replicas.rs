@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use crate::harness::{Folder, eventually};
-use crate::server::{Call, Format, Server};
+use crate::server::{Call, Format, Reply, Server};
 
 fn problems(server: &Server) -> HashSet<u64> {
     server.calls().iter().map(Call::problem).collect()
@@ -40,6 +40,16 @@ fn a_replica_that_dies_in_mid_run_is_passed_over() {
     running.exits(0).says(&format!("passing over the replica `{url}"));
     assert_eq!(folder.column("verdict"), json!(vec!["pass"; 60]));
     assert_eq!(lasting.count(), 56);
+}
+
+#[test]
+fn a_request_that_one_replica_turns_away_goes_to_another() {
+    let (folder, open) = (Folder::with_problems(4), Server::start(Call::right));
+    let full = Server::start(|_| {
+        Reply::error(429, "rate_limit_exceeded", "full").header("retry-after", "7200")
+    });
+    folder.generate_as(Format::Chat, &format!("{},{}", full.url, open.url), "").succeeds();
+    assert_eq!(open.count(), 16);
 }
 
 #[test]

@@ -63,6 +63,12 @@ fn a_sharded_run_has_the_rows_and_report_of_a_whole_one() {
     folder.bestofn("merge shards -o merged.parquet").succeeds();
     folder.generate(&server, words).words("-o merged.parquet").succeeds();
     assert_eq!(server.count(), 2 * 59 * 4);
+
+    folder.bestofn("regen results.parquet --failed-only").succeeds();
+    for shard in [0, 1, 2, 1] {
+        folder.bestofn(&format!("regen shards --failed-only --shard {shard}/3")).succeeds();
+    }
+    assert_eq!(outcome(&folder, "shards"), outcome(&folder, RESULTS));
 }
 
 #[test]

@@ -95,10 +95,10 @@ impl Budget {
     fn exhausted(&self, spent: Usd, needed: Usd) -> Diagnostic {
         let cap = self.cap;
         let message = format!(
-            "the budget of {cap} is reached: {spent} is spent, and going on could take {needed} more"
+            "the budget of {cap} is reached: {spent} is spent or may be, and going on could take {needed} more"
         );
         Diagnostic::new(Exit::Incomplete, message)
-            .hint("raise `--budget-usd` and run the same command again; it caps the total over all resumes")
+            .hint("raise `--budget-usd` and run the same command again; it caps the total over all resumes, and shards have equal shares of it")
     }
 
     fn funds(&self) -> MutexGuard<'_, Funds> {

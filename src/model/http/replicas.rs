@@ -76,9 +76,10 @@ impl Replicas {
                 _ => replica.answered(*started),
             }
             match result {
-                Err(failure @ Failure::Transient { maybe_billed: false, .. })
-                    if !untried.is_empty() =>
-                {
+                Err(
+                    failure @ (Failure::Transient { maybe_billed: false, .. }
+                    | Failure::RateLimited { .. }),
+                ) if !untried.is_empty() => {
                     passing = Some(failure);
                 }
                 Err(Failure::Fatal(_)) if !untried.is_empty() => {}

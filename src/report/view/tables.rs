@@ -279,7 +279,7 @@ impl Report {
             (
                 "",
                 format!(
-                    "and up to {} for requests that reported no usage",
+                    "and up to {} for requests that have reported no usage",
                     dollars(usage.unconfirmed_usd)
                 ),
             )

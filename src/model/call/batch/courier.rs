@@ -23,6 +23,7 @@ pub struct Courier<'a> {
     pub options: Batching,
     ledger: &'a Ledger,
     has_submitted: AtomicBool,
+    has_doubted: AtomicBool,
 }
 
 #[derive(Default)]
@@ -41,7 +42,14 @@ enum Search {
 impl<'a> Courier<'a> {
     pub fn new(caller: &'a Caller, ledger: &'a Ledger) -> Option<Self> {
         let (venue, options) = caller.settings.venue().zip(caller.settings.batching)?;
-        Some(Self { caller, venue, options, ledger, has_submitted: false.into() })
+        Some(Self {
+            caller,
+            venue,
+            options,
+            ledger,
+            has_submitted: false.into(),
+            has_doubted: false.into(),
+        })
     }
 
     /// The batch is in the journal before the request that creates it leaves.
@@ -90,7 +98,14 @@ impl<'a> Courier<'a> {
                     tracing::info!("Found batch `{id}` again.");
                     journal.name_batch(batch.token.clone(), id.clone()).await.map(|()| id)?
                 }
-                Ok(Search::Maybe) => return Ok(Default::default()),
+                Ok(Search::Maybe) => {
+                    if !self.has_doubted.swap(true, Ordering::Relaxed) {
+                        tracing::warn!(
+                            "a batch may not have been accepted: one of its size is under way, and only its results can show whose it is"
+                        );
+                    }
+                    return Ok(Default::default());
+                }
                 Ok(Search::Absent) => return self.lost(batch, "the vendor does not list it").await,
                 Err(fault) => return self.lost(batch, &fault.reason.message).await,
             },
@@ -201,7 +216,7 @@ impl<'a> Courier<'a> {
     async fn lost(&self, batch: &Batch, cause: &str) -> Result<(Progress, bool), Diagnostic> {
         let requests = count(batch.requests.into(), "request");
         if self.options.resubmits && !self.has_submitted.load(Ordering::Relaxed) {
-            tracing::warn!("a batch with {requests} is submitted again: {cause}");
+            tracing::warn!("a batch with {requests} is taken as never accepted: {cause}");
             self.ledger.journal.withdraw_batch(batch.token.clone(), false).await?;
             return Ok((Progress { has_ended: true, answered: 0 }, false));
         }

@@ -61,7 +61,7 @@ impl<'a> Batches<'a> {
         let (started, halt) = (Instant::now(), &self.ledger.halt);
         if !self.couriers[0].options.waits {
             let message = format!("{} under way", self.describe().await);
-            let hint = "run the same command again to collect; a batch may take up to a day";
+            let hint = "run the same command again, without any `--overwrite`, to collect; a batch may take up to a day";
             return halt.stop(Diagnostic::new(Exit::Incomplete, message).hint(hint));
         }
         let (mut pause, mut reported) = (FIRST_PAUSE, None::<(u64, Instant)>);
