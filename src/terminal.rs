@@ -130,12 +130,13 @@ impl<S: Subscriber> Layer<S> for Log {
     }
 }
 
-/// Spells out control characters as `\u001b`, which is also how JSON spells them.
+/// Spells out control characters, and those that reverse a text, as `\u001b`. JSON spells them so too.
 pub fn inert(text: &str) -> String {
     use std::fmt::Write;
     let mut safe = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
+        let is_override = matches!(character, '\u{202d}' | '\u{202e}');
+        if character.is_control() && !matches!(character, '\n' | '\t') || is_override {
             let _ = write!(safe, "\\u{:04x}", u32::from(character));
         } else {
             safe.push(character);

@@ -1,6 +1,6 @@
 //! `ask`: N samples of one prompt, and the best of them on stdout.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use serde_json::json;
@@ -55,11 +55,9 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
 pub fn prompt(given: Option<&str>) -> Result<String, Diagnostic> {
     let mut prompt = given.filter(|&prompt| prompt != "-").unwrap_or_default().to_owned();
     if given.map_or(!io::stdin().is_terminal(), |given| given == "-") {
-        text::decode(io::stdin().lock())
-            .and_then(|mut stdin| stdin.read_to_string(&mut prompt))
-            .map_err(|error| {
-                Diagnostic::bad_input(format!("cannot read the prompt from stdin: {error}"))
-            })?;
+        prompt = text::read_whole(io::stdin().lock()).map_err(|error| {
+            Diagnostic::bad_input(format!("cannot read the prompt from stdin: {error}"))
+        })?;
     }
     match prompt.trim_end() {
         "" => {

@@ -74,7 +74,8 @@ pub struct SizeArgs {
         visible_short_alias = 'N',
         long = "num-candidates",
         alias = "n",
-        value_name = "N"
+        value_name = "N",
+        help_heading = "Sampling"
     )]
     n: Option<u32>,
     #[command(flatten)]

@@ -4,15 +4,19 @@ mod agent;
 mod ask;
 mod compare;
 mod complete;
+mod doctor;
 mod export;
 mod flags;
 mod generate;
+mod init;
 mod input;
 mod inspect;
 mod judge;
 mod merge;
 mod preflight;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod regen;
 mod sandbox;
 mod select;
@@ -24,16 +28,21 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
-use crate::config::Logging;
+use crate::config::{self, Logging};
 use crate::error::{Diagnostic, Exit};
 use crate::model::Provider;
 use crate::terminal;
 
 /// Sample N answers per problem, verify them, pick the best, and learn whether it was worth it.
 #[derive(Parser)]
-#[command(version, max_term_width = 100, args_override_self = true)]
+#[command(
+    version,
+    max_term_width = 100,
+    args_override_self = true,
+    after_help = "Example:\n  bestofn init && bestofn generate --config experiment.yaml"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -65,17 +74,41 @@ enum Command {
     /// Check runs against published or pinned figures
     Compare(compare::Args),
     /// The commands that sample, with OpenAI or a compatible server
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  bestofn openai generate --model gpt-6-luna --dataset problems.jsonl"
+    )]
     Openai(Sampling),
     /// The commands that sample, with Claude
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  bestofn claude generate --model claude-haiku-5-5 --dataset problems.jsonl"
+    )]
     Claude(Sampling),
     /// The commands that sample, with the embedded model
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  bestofn local generate --dataset problems.jsonl"
+    )]
     Local(Sampling),
+    /// Write a commented experiment and sample problems
+    Init(init::Args),
+    /// Check keys, endpoints, the sandbox and the model cache, and say how to fix each
+    Doctor(Box<doctor::Args>),
     /// Set up the sandbox that code runs in
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  bestofn sandbox build")]
     Sandbox(sandbox::Command),
+    /// Print the JSON Schema of an experiment file
+    #[command(after_help = "Example:\n  bestofn schema > experiment.schema.json")]
+    Schema,
+    /// Print a script that completes commands and flags in a shell
+    #[command(
+        after_help = "Example:\n  bestofn completions bash > ~/.local/share/bash-completion/completions/bestofn"
+    )]
+    Completions {
+        /// The shell that it is for
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -129,6 +162,10 @@ fn run(command: Command) -> Result<()> {
         Command::Export(args) => return export::run(&args),
         Command::Merge(args) => return merge::run(&args),
         Command::Compare(args) => return compare::run(&args),
+        Command::Init(args) => return init::run(args),
+        Command::Doctor(args) => return doctor::run(&args),
+        Command::Schema => return inspect::print(&config::schema(), true),
+        Command::Completions { shell } => return completions(shell),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),
         Command::Openai(sampling) => (Some(Provider::Openai), sampling),
@@ -144,10 +181,8 @@ fn run(command: Command) -> Result<()> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_flags_are_consistent() {
-        <super::Cli as clap::CommandFactory>::command().debug_assert();
-    }
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "bestofn", &mut script);
+    Ok(terminal::data(String::from_utf8(script)?.trim_end())?)
 }

@@ -12,15 +12,18 @@ use crate::config::{self, Duty, Experiment};
 use crate::dataset::Purpose;
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
-use crate::store::{Command, Existing, Manifest, Results, Run, Staging, State};
+use crate::store::{self, Command, Existing, Manifest, Results, Run, Staging, State};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  bestofn verify pools.jsonl -o run.parquet --by majority,verified"
+    after_help = "Examples:\n  bestofn verify pools.jsonl -o run.parquet --by majority,verified\n  bestofn verify samples.jsonl --dataset HumanEval.jsonl.gz -o run.parquet"
 )]
 pub struct Args {
     /// A results file, or rows with `candidates` or `response`
     file: PathBuf,
+    /// The problems, if the rows have only their ids, as in HumanEval's `samples.jsonl`
+    #[arg(long, value_name = "SOURCE")]
+    dataset: Option<PathBuf>,
     #[command(flatten)]
     step: StepArgs,
     #[command(flatten)]
@@ -29,8 +32,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let config::Dataset { split, limit, offset, .. } = &args.slice;
-    let is_sliced = split.is_some() || limit.is_some() || offset.is_some();
-    let dataset = config::Dataset { source: Some(args.file.clone()), ..args.slice };
+    let is_sliced =
+        split.is_some() || limit.is_some() || offset.is_some() || args.dataset.is_some();
+    let dataset =
+        config::Dataset { source: Some(args.file.clone()), problems: args.dataset, ..args.slice };
     let mut experiment = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
     let file = args.step.own_input(&args.file)?;
     let converted = Converted::of(&file, |_| {})?;
@@ -38,7 +43,7 @@ pub fn run(args: Args) -> Result<()> {
     let (run, source) = if converted.is_some() || file != args.file || Results::recognises(&file) {
         if is_sliced {
             return Err(Diagnostic::bad_input(
-                "a run is checked whole, without `--split`, `--limit` or `--offset`",
+                "a run is checked whole, without `--dataset`, `--split`, `--limit` or `--offset`",
             )
             .into());
         }
@@ -57,6 +62,9 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 pub fn needs_output(file: &Path) -> Diagnostic {
+    if let Some(Err(cause)) = store::is_parquet(file).then(|| Results::open(file)) {
+        return cause;
+    }
     Diagnostic::bad_input(format!(
         "`{}` is not a results file, so it cannot be changed in place",
         file.display()

@@ -1,11 +1,14 @@
 //! Fitting completions into a pool that has a cap.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::pool::{Quality, Tags};
 
 /// Who leaves a full pool first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Eviction {
     /// Fragments, then partial solutions, then complete attempts

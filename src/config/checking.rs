@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::roles::patterns;
@@ -21,7 +22,7 @@ const DEFAULT_PROCESSES: u32 = 64;
 const DEFAULT_DISK_MB: u32 = 100;
 const DEFAULT_OUTPUT_MB: u32 = 16;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `verifier:`")]
 pub struct Verification {
     /// How to check candidates [default: auto]
@@ -50,7 +51,7 @@ pub struct Verification {
     pub no_judge_fallback: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `backend:`")]
 pub struct Sandbox {
     /// What code runs in [default: docker, or without it, bubblewrap]
@@ -59,8 +60,10 @@ pub struct Sandbox {
     /// Your own Docker image, in place of the built-in one
     #[arg(long = "sandbox-image", value_name = "IMAGE", help_heading = "Sandbox")]
     pub image: Option<String>,
+    /// The image that the built-in one is built on [default: debian:bookworm-slim]
     #[arg(skip)]
     pub base: Option<String>,
+    /// The folder whose programs bubblewrap shows [default: /]
     #[arg(skip)]
     #[serde(serialize_with = "lossy")]
     pub root: Option<PathBuf>,
@@ -70,13 +73,16 @@ pub struct Sandbox {
     /// The CPU time of one run of a program [default: 10]
     #[arg(long, value_name = "SECONDS", help_heading = "Sandbox")]
     pub cpu_seconds: Option<f64>,
-    /// Its memory [default: 512]
+    /// The memory of one run [default: 512]
     #[arg(long, value_name = "MB", help_heading = "Sandbox")]
     pub memory_mb: Option<u32>,
+    /// The processes and threads of one run [default: 64]
     #[arg(skip)]
     pub processes: Option<u32>,
+    /// The files that one run may write [default: 100]
     #[arg(skip)]
     pub disk_mb: Option<u32>,
+    /// What one run may print [default: 16]
     #[arg(skip)]
     pub output_mb: Option<u32>,
 }

@@ -1,6 +1,7 @@
 //! The `completion` section: its own keys, and beside them those of the completing model.
 
 use clap::Args;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -8,6 +9,7 @@ use super::stages::Cast;
 use super::{Generation, Role, check_ranges};
 use crate::complete::{Completer, Eviction, Variant};
 use crate::error::Diagnostic;
+use crate::limits;
 use crate::model::{Readout, Reasoning};
 use crate::verify::Verifier;
 
@@ -30,7 +32,7 @@ pub struct Completion {
     pub model: Role,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(default)]
 #[command(next_help_heading = "Completion")]
 pub struct CompletionKeys {
@@ -80,8 +82,8 @@ impl Completion {
     ) -> Result<Completer, Diagnostic> {
         let Self { own, model } = self;
         check_ranges([
-            ("completion.n", own.n.map(Into::into), 0.0..=10_000.0),
-            ("max_candidates", own.max_candidates.map(Into::into), 1.0..=10_000.0),
+            ("completion.n", own.n.map(Into::into), 0.0..=limits::CANDIDATES.into()),
+            ("max_candidates", own.max_candidates.map(Into::into), 1.0..=limits::CANDIDATES.into()),
         ])?;
         let only_tags = own.tag_only == Some(true);
         let (n, cap) =

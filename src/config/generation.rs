@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -37,7 +38,7 @@ const IDENTITY: [&str; 18] = [
 /// How many of them, from the first, say who answers and not how.
 const SUBJECT_KEYS: usize = 6;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `model:`")]
 pub struct Generation {
     /// Who runs the model [default: openai]
@@ -55,6 +56,7 @@ pub struct Generation {
     /// A compatible server, such as `http://localhost:8000/v1`; or its replicas, separated by commas
     #[arg(long, value_name = "URL", help_heading = "Model")]
     #[serde(deserialize_with = "list::joined")]
+    #[schemars(schema_with = "list::schema")]
     pub base_url: Option<String>,
     /// The wire format for `openai` [default: responses on OpenAI's host, chat elsewhere]
     #[arg(long, help_heading = "Model")]
@@ -79,17 +81,19 @@ pub struct Generation {
     /// A Jinja template over `prompt` and `choices`: a file, or the text itself
     #[arg(long, value_name = "FILE|TEXT", help_heading = "Prompt")]
     pub template: Option<String>,
+    /// Worked examples to put before the problem, each with a `prompt` and a `response`
     #[arg(skip)]
     pub few_shot: Option<Vec<Example>>,
     /// A hint on the approach; repeat it, and they are dealt out to the candidates
     #[arg(long = "strategy", value_name = "TEXT", help_heading = "Prompt")]
     #[serde(deserialize_with = "list::verbatim")]
+    #[schemars(schema_with = "list::schema")]
     pub strategies: Option<Vec<String>>,
     /// Ask for JSON: `steps` and `final_answer`, or with `=FILE`, that JSON Schema
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Prompt")]
     pub structured_output: Option<Structured>,
 
-    // Each command has its own flag for this.
+    /// Samples per problem [default: 4]
     #[arg(skip)]
     pub n: Option<u32>,
     /// How random the sampling is
@@ -107,13 +111,16 @@ pub struct Generation {
     /// End a reply at this text; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Sampling")]
     #[serde(deserialize_with = "list::verbatim")]
+    #[schemars(schema_with = "list::schema")]
     pub stop: Option<Vec<String>>,
     /// The longest reply, thinking included
     #[arg(long, value_name = "TOKENS", help_heading = "Sampling")]
     pub max_tokens: Option<u32>,
     /// How much to think: none, minimal, low, medium, high, xhigh, max, or a number of tokens
     #[arg(long, value_name = "EFFORT", help_heading = "Sampling")]
+    #[schemars(extend("type" = ["string", "integer", "null"]), with = "Value")]
     pub reasoning: Option<Reasoning>,
+    /// Parameters to merge into each request; `null` removes one
     #[arg(skip)]
     pub extra_body: Option<Map<String, Value>>,
 
@@ -149,7 +156,7 @@ pub enum Trust {
     File,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "`true`, `false`, a JSON Schema, or the path of one")]
 pub enum Structured {
     Switch(bool),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::generation::{Generation, Structured, Trust};
 use crate::error::Diagnostic;
+use crate::limits;
 use crate::model::{
     Api, Endpoint, Limits, Loading, Price, Provider, Readout, Reasoning, Sampling, Settings,
 };
@@ -136,7 +137,7 @@ impl Generation {
 
     fn check_ranges(&self) -> Result<(), Diagnostic> {
         super::check_ranges([
-            ("n", self.n.map(Into::into), 1.0..=10_000.0),
+            ("n", self.n.map(Into::into), 1.0..=limits::CANDIDATES.into()),
             ("temperature", self.temperature, 0.0..=100.0),
             ("top_p", self.top_p, 0.0..=1.0),
             ("max_tokens", self.max_tokens.map(Into::into), 1.0..=1e8),

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::Deserializer;
 use serde::de::{Error, SeqAccess, Visitor};
 
@@ -26,6 +27,10 @@ pub fn verbatim<'de, D: Deserializer<'de>>(
 /// `a` or `[a, b]`, as `a,b`.
 pub fn joined<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Ok(verbatim(deserializer)?.map(|items| items.join(",")))
+}
+
+pub fn schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["string", "array", "null"], "items": {"type": ["string", "number"]}})
 }
 
 struct List<T> {

@@ -20,6 +20,7 @@ mod generator;
 mod list;
 mod roles;
 mod rubrics;
+mod schema;
 mod scorers;
 mod scores;
 mod sections;
@@ -30,6 +31,7 @@ mod stored;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use batch::BatchFlags;
@@ -37,6 +39,7 @@ pub use checking::{Sandbox, Verification};
 pub use completion::{Completion, CompletionKeys};
 pub use generation::{Generation, Structured};
 pub use roles::{JudgeFlags, Role, Tools};
+pub use schema::schema;
 pub use scores::{ScoreFlags, Scores};
 pub use sections::{Budget, Dataset, EarlyStop, Logging, Output, Selection, split_names};
 pub use shard::Sharding;
@@ -51,27 +54,41 @@ use flat::Flat;
 
 const DEFAULT_CHECKPOINT_EVERY: u64 = 25;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, expecting = "sections such as `dataset:` and `generation:`")]
 pub struct Experiment {
+    /// The problems
     pub dataset: Dataset,
+    /// The model that is sampled, and its prompt
     pub generation: Generation,
+    /// Repairing each pool after it is sampled; also takes the keys of a model
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion: Option<Completion>,
+    /// Tool calls
     pub tools: Tools,
+    /// How candidates are checked
     pub verification: Verification,
+    /// The model that judges and selects
     pub judge: Option<Role>,
+    /// The model that writes rubrics [default: the judge]
     pub rubric: Option<Role>,
+    /// Scores by name, for selectors such as `best:NAME`; each also takes the keys of a model
     #[serde(skip_serializing_if = "Scores::is_empty")]
     pub scores: Scores,
     #[serde(skip)]
     pub rescore: bool,
+    /// Stopping a pool before it has N samples
     #[serde(skip_serializing_if = "EarlyStop::is_off")]
     pub early_stop: EarlyStop,
+    /// Where code runs
     pub sandbox: Sandbox,
+    /// How one candidate is picked
     pub selection: Selection,
+    /// The most that a step may spend
     pub budget: Budget,
+    /// The results file
     pub output: Output,
+    /// Free text, kept with the results
     pub notes: Option<String>,
     #[serde(skip)]
     pub logging: Logging,
@@ -91,8 +108,10 @@ impl Experiment {
         let mut experiment: Self =
             if is_flat { yaml::read::<Flat>(path)?.into() } else { yaml::read(path)? };
         experiment.logging.apply()?;
-        experiment.dataset.source =
-            experiment.dataset.source.map(|source| dataset::locate(&source, path.parent()));
+        let Dataset { source, problems, .. } = &mut experiment.dataset;
+        for file in [source, problems].into_iter().flatten() {
+            *file = dataset::locate(file, path.parent());
+        }
         experiment.generation.read_files(path.parent())?;
         if let Some(completion) = &mut experiment.completion {
             completion.model.0.locate_adapter(path.parent());
@@ -111,7 +130,7 @@ impl Experiment {
         let is_named = self.dataset.fields != Fields::default();
         let fields = if is_named { self.dataset.fields } else { base.dataset.fields };
         Self {
-            dataset: layered!(self.dataset, base.dataset; Dataset { source, config, revision, split, limit, offset, min_query_chars; fields: fields }),
+            dataset: layered!(self.dataset, base.dataset; Dataset { source, config, revision, split, limit, offset, min_query_chars, first_choice, problems; fields: fields }),
             generation: self.generation.over(base.generation),
             completion: Completion::layered(self.completion, base.completion),
             verification: self.verification.over(base.verification),

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use glob::Pattern;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -14,7 +15,7 @@ use crate::words::literals;
 const DEFAULT_MAX_TURNS: u32 = 5;
 /// A budget needs a cap, and these models answer briefly.
 const ROLE_MAX_TOKENS: u32 = 8192;
-const PROMPT_KEYS: [&str; 7] =
+pub(super) const PROMPT_KEYS: [&str; 7] =
     ["system", "persona", "template", "few_shot", "strategies", "structured_output", "n"];
 
 /// The keys of `generation` that are about a model, for another model.
@@ -39,7 +40,7 @@ pub struct JudgeFlags {
     judge_price: Option<Rates>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `max_turns:`")]
 pub struct Tools {
     /// Replies that one candidate may take, with mock results between; 1 runs no tool [default: 5]
@@ -53,6 +54,7 @@ pub struct Tools {
         help_heading = "Tools"
     )]
     #[serde(deserialize_with = "list::comma_separated")]
+    #[schemars(schema_with = "list::schema")]
     pub allow: Option<Vec<String>>,
     /// Rule out a call of these
     #[arg(
@@ -62,10 +64,12 @@ pub struct Tools {
         help_heading = "Tools"
     )]
     #[serde(deserialize_with = "list::comma_separated")]
+    #[schemars(schema_with = "list::schema")]
     pub deny: Option<Vec<String>>,
     /// Your own check of a candidate's calls: it reads them as JSON, and prints a verdict
     #[arg(long, value_name = "COMMAND", help_heading = "Tools")]
     pub precondition: Option<String>,
+    /// The model that makes up the results of tools that have no built-in mock
     #[arg(skip)]
     pub mock: Option<Role>,
 }

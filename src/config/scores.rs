@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -25,15 +26,18 @@ pub struct Score {
     pub model: Role,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Keys {
-    /// By default, its name.
+    /// What is measured [default: its name]
     pub kind: Option<Kind>,
+    /// For `command`: the program, which reads a candidate as JSON and prints a number
     pub command: Option<String>,
+    /// For `reward`: how its server is asked [default: classify]
     pub route: Option<Route>,
-    /// Whether the rubric judge may run Python.
+    /// Whether the rubric judge may run Python [default: true]
     pub tool: Option<bool>,
+    /// For `rubric`: another run, rows with a `rubric`, or a text with one for all
     #[serde(serialize_with = "lossy")]
     pub rubrics_from: Option<PathBuf>,
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{check_ranges, list, lossy};
@@ -16,10 +17,11 @@ use crate::terminal::{self, Level};
 /// `docs/benchmarks.md` shows what each value costs and loses.
 const DEFAULT_STRICTNESS: u32 = 3;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `source:`")]
 #[command(next_help_heading = "Dataset")]
 pub struct Dataset {
+    /// A file, a folder, a glob, a name on the Hub, or `nemotron`
     #[arg(skip)]
     #[serde(serialize_with = "lossy")]
     pub source: Option<PathBuf>,
@@ -32,6 +34,7 @@ pub struct Dataset {
     /// Use only these splits, separated by commas
     #[arg(long, visible_alias = "splits", value_name = "NAMES", value_delimiter = ',')]
     #[serde(deserialize_with = "list::comma_separated")]
+    #[schemars(schema_with = "list::schema")]
     pub split: Option<Vec<String>>,
     /// Take at most this many problems from each split; 0 takes all
     #[arg(long, alias = "max-queries", value_name = "COUNT")]
@@ -42,11 +45,19 @@ pub struct Dataset {
     /// Pass over problems with a shorter prompt [default: 5 for Nemotron, else 0]
     #[arg(long, value_name = "COUNT")]
     pub min_query_chars: Option<usize>,
+    /// The number of the first option, where answers are positions: 0 or 1 [default: 0]
+    #[arg(long, value_name = "NUMBER")]
+    pub first_choice: Option<u8>,
+    /// Your own names for fields, where they are not recognised
     #[arg(skip)]
     pub fields: Fields,
+    /// For `verify`: the problems that the rows of `source` answer, matched by id
+    #[arg(skip)]
+    #[serde(serialize_with = "lossy")]
+    pub problems: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "the key `by:`")]
 pub struct Selection {
     /// Selectors to run [default: first,majority]
@@ -56,10 +67,11 @@ pub struct Selection {
     /// `public_tests`, `command`, and any that the experiment file defines.
     #[arg(long, value_name = "SELECTORS", value_delimiter = ',', help_heading = "Checking")]
     #[serde(deserialize_with = "list::comma_separated")]
+    #[schemars(schema_with = "list::schema")]
     pub by: Option<Vec<Selector>>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `rule:`")]
 #[command(next_help_heading = "Early stopping")]
 pub struct EarlyStop {
@@ -74,7 +86,7 @@ pub struct EarlyStop {
     pub passes: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "the key `usd:`")]
 pub struct Budget {
     /// Never spend more than this on the step, over all of its resumes
@@ -82,7 +94,7 @@ pub struct Budget {
     pub usd: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `path:`")]
 #[command(next_help_heading = "Output")]
 pub struct Output {
@@ -154,6 +166,7 @@ impl Dataset {
             Diagnostic::bad_input("no dataset is given")
                 .hint("pass `--dataset FILE`, or `--config` with `dataset.source`")
         })?;
+        check_ranges([("first_choice", self.first_choice.map(Into::into), 0.0..=1.0)])?;
         let splits = split_names(self.split.as_deref());
         let limit = self.limit.map(|limit| if limit == 0 { u64::MAX } else { limit });
         Ok(dataset::Dataset {
@@ -166,6 +179,8 @@ impl Dataset {
             config: self.config.clone(),
             revision: self.revision.clone(),
             min_query_chars: self.min_query_chars,
+            first_choice: self.first_choice.map(Into::into),
+            problems: self.problems.clone(),
         })
     }
 }

@@ -6,16 +6,28 @@ use std::path::Path;
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::limits;
+
 const CHUNK: usize = 64 << 10;
 
-/// Reads a whole text file, with `\n` for its line ends.
 pub fn read_to_string(path: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    decode(std::fs::File::open(path)?)?.read_to_string(&mut text)?;
-    Ok(text.replace("\r\n", "\n"))
+    read_whole(std::fs::File::open(path)?)
 }
 
-/// Accepts UTF-8 and UTF-16, with or without a byte-order mark, and Windows-1252.
+pub fn read_whole(bytes: impl Read) -> io::Result<String> {
+    let mut bytes = bytes.take(limits::TEXT_BYTES + 1);
+    let text = io::read_to_string(decode(&mut bytes)?);
+    if bytes.limit() == 0 {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {} MB",
+            limits::TEXT_BYTES >> 20
+        )));
+    }
+    text
+}
+
+/// Accepts UTF-8 and UTF-16, with or without a byte-order mark, and Windows-1252. Every line of the
+/// result ends in `\n`.
 pub fn decode(bytes: impl Read) -> io::Result<impl BufRead> {
     let (start, bytes) = peek(bytes, 2)?;
     let unmarked = match start[..] {
@@ -28,8 +40,13 @@ pub fn decode(bytes: impl Read) -> io::Result<impl BufRead> {
         .utf8_passthru(true)
         .strip_bom(true)
         .build(bytes);
-    let text =
-        Utf8 { bytes, ready: Cursor::default(), partial: Vec::new(), evidence: Evidence::Ascii };
+    let text = Utf8 {
+        bytes,
+        ready: Cursor::default(),
+        partial: Vec::new(),
+        evidence: Evidence::Ascii,
+        follows_return: false,
+    };
     Ok(BufReader::with_capacity(CHUNK, text))
 }
 
@@ -54,6 +71,8 @@ struct Utf8<R> {
     /// Bytes that were read but not checked: the start of a character, or of an error.
     partial: Vec<u8>,
     evidence: Evidence,
+    /// The last chunk ended in `\r`.
+    follows_return: bool,
 }
 
 impl<R: Read> Utf8<R> {
@@ -77,8 +96,17 @@ impl<R: Read> Utf8<R> {
         if self.evidence == Evidence::Windows1252 {
             chunk = WINDOWS_1252.decode_without_bom_handling(&chunk).0.into_owned().into_bytes();
         }
+        let has_ended = chunk.is_empty();
+        if self.follows_return || memchr::memchr(b'\r', &chunk).is_some() {
+            chunk.retain_mut(|byte| {
+                let was_return = std::mem::replace(&mut self.follows_return, *byte == b'\r');
+                let is_kept = !(was_return && *byte == b'\n');
+                *byte = if self.follows_return { b'\n' } else { *byte };
+                is_kept
+            });
+        }
         self.ready = Cursor::new(chunk);
-        Ok(())
+        if self.ready.get_ref().is_empty() && !has_ended { self.refill() } else { Ok(()) }
     }
 }
 
@@ -113,6 +141,13 @@ mod tests {
     fn a_character_may_straddle_two_chunks() {
         let text = format!("{}€", "a".repeat(CHUNK - 1));
         assert_eq!(decoded(text.as_bytes()).unwrap(), text);
+    }
+
+    #[test]
+    fn every_line_end_becomes_a_line_feed() {
+        assert_eq!(decoded(b"a\r\nb\rc\n\r\r\n").unwrap(), "a\nb\nc\n\n\n");
+        let start = "a".repeat(CHUNK - 1);
+        assert_eq!(decoded(format!("{start}\r\nb").as_bytes()).unwrap(), start + "\nb");
     }
 
     #[test]

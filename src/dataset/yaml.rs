@@ -34,7 +34,9 @@ fn explain(error: &str) -> Diagnostic {
         return Diagnostic::bad_input(format!("unknown {noun} `{wrong}`{place}"))
             .hint(format!("did you mean `{nearest}`? The valid {noun}s are {}", literals(valid)));
     }
-    let error = Diagnostic::bad_input(cause);
+    let error = Diagnostic::bad_input(
+        cause.replace("recursion limit exceeded", "it is nested beyond the limit of 128 levels"),
+    );
     if cause.contains("unknown escape") {
         return error.hint("within double quotes, write each backslash twice");
     }

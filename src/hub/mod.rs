@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 
 pub use dataset::{Dataset, Listed};
 #[cfg(feature = "local")]
-pub use model::Repository;
+pub use model::{Repository, examine_cache};
 pub use range::Remote;
 
 use crate::error::Diagnostic;

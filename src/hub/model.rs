@@ -37,16 +37,13 @@ impl Repository {
         if !is_name(name) {
             return Err(unknown_model(name).into());
         }
-        let folder = cache()?.join(format!("models--{}", name.replace('/', "--")));
+        let folder = folder_of(name)?;
         let reference = folder.join("refs/main");
         let cached =
             std::fs::read_to_string(&reference).ok().map(|commit| commit.trim().to_owned());
         let hub = Hub::new()?;
         let listing = if is_offline() {
-            Err(Diagnostic::bad_input(format!(
-                "`{name}` is not cached, and `HF_HUB_OFFLINE` is set"
-            ))
-            .into())
+            Err(not_cached(name).into())
         } else {
             hub.list(name, "main", landmark).await
         };
@@ -174,6 +171,53 @@ impl Hub {
         file.sync_all()?;
         Ok(fs_err::rename(partial, blob)?)
     }
+}
+
+/// Says where a model is, or would be downloaded to, without asking the Hub.
+pub fn examine_cache(name: &str) -> Result<String, Diagnostic> {
+    if Path::new(name).is_dir() {
+        let lacks = || {
+            Diagnostic::bad_input(format!("the folder `{name}` has no `config.json`"))
+                .hint("name a folder that `save_pretrained` wrote")
+        };
+        return Path::new(name)
+            .join("config.json")
+            .exists()
+            .then(|| format!("`{name}` is a folder, and needs no cache"))
+            .ok_or_else(lacks);
+    } else if !is_name(name) {
+        return Err(unknown_model(name));
+    }
+    let (cache, folder) = (cache()?, folder_of(name)?);
+    let commit = std::fs::read_to_string(folder.join("refs/main")).unwrap_or_default();
+    let mut files = std::fs::read_dir(folder.join("snapshots").join(commit.trim()))
+        .into_iter()
+        .flatten()
+        .flatten();
+    if files.any(|file| file.path().extension().is_some_and(|it| it == "safetensors")) {
+        return Ok(format!("`{name}` is in `{}`", cache.display()));
+    } else if is_offline() {
+        return Err(not_cached(name));
+    }
+    let nearest = cache.ancestors().find(|it| it.exists()).unwrap_or(Path::new("."));
+    match tempfile::tempfile_in(nearest) {
+        Ok(_) => Ok(format!("`{name}` will be downloaded to `{}` on first use", cache.display())),
+        Err(error) => Err(Diagnostic::failed(format!(
+            "cannot write to `{}`: {}",
+            cache.display(),
+            error.kind()
+        ))
+        .hint("set `HF_HOME` to a folder with room for the model")),
+    }
+}
+
+fn not_cached(name: &str) -> Diagnostic {
+    Diagnostic::bad_input(format!("`{name}` is not cached, and `HF_HUB_OFFLINE` is set"))
+        .hint("unset it for one run, or give the model's folder as `--model`")
+}
+
+fn folder_of(name: &str) -> Result<PathBuf> {
+    Ok(cache()?.join(format!("models--{}", name.replace('/', "--"))))
 }
 
 fn unknown_model(name: &str) -> Diagnostic {

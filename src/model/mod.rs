@@ -24,6 +24,7 @@ use serde_json::Value;
 
 pub use call::{Batches, Caller, Calls, Ledger, Lost, Purchases, Traffic};
 pub use http::endpoint::{Endpoint, Key};
+pub use http::models::list_models;
 pub use price::{Price, Rates};
 pub use readout::{Readout, Route};
 pub use settings::{
@@ -214,12 +215,7 @@ impl Backend {
             #[cfg(feature = "local")]
             [] => Kind::Local(Box::new(local::Engine::load(settings).await?)),
             #[cfg(not(feature = "local"))]
-            [] => {
-                let error = Diagnostic::bad_input("this build has no embedded model");
-                return Err(error
-                    .hint("build with the `local` feature, which is a default")
-                    .into());
-            }
+            [] => return Err(no_engine().into()),
         }))
     }
 
@@ -241,6 +237,20 @@ impl Backend {
             }
         }
     }
+}
+
+/// Says whether the embedded engine has this model at hand, or could download it.
+pub fn examine_cache(model: &str) -> Result<String, Diagnostic> {
+    #[cfg(feature = "local")]
+    return crate::hub::examine_cache(model);
+    #[cfg(not(feature = "local"))]
+    Err(no_engine().at(format_args!("`{model}`")))
+}
+
+#[cfg(not(feature = "local"))]
+fn no_engine() -> Diagnostic {
+    Diagnostic::bad_input("this build has no embedded model")
+        .hint("build with the `local` feature, which is a default")
 }
 
 /// About how many tokens a prompt has, at four bytes each.

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use genai_prices::{PriceRequest, UsageKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Bill, Endpoint, Provider, Sampling};
@@ -15,7 +16,7 @@ const CACHE_WRITE: f64 = 1.25;
 const BATCH_SHARE: f64 = 0.5;
 
 /// The `price` key, in dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rates {
     pub input: f64,

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bytes::Bytes;
 use clap::ValueEnum;
 use futures_util::stream::BoxStream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWrite;
 
@@ -14,7 +15,7 @@ use super::docker::{Container, Engine};
 use super::{Limits, Settings};
 use crate::error::Diagnostic;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Containers, through the Docker engine

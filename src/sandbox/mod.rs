@@ -61,6 +61,24 @@ impl Limits {
     }
 }
 
+/// Says whether a program runs in the sandbox. It builds no image.
+pub async fn examine(settings: Settings) -> Result<String, Diagnostic> {
+    let is_ours = settings.image.is_none() && settings.root.is_none();
+    if is_ours && settings.backend != Some(Kind::Bubblewrap) && docker::lacks_image(&settings).await
+    {
+        return Ok(
+            "Docker answers; its image is built on first use, or now by `bestofn sandbox build`"
+                .into(),
+        );
+    }
+    let sandbox = Sandbox::new(settings);
+    let ran = sandbox.run(&Task::Python { program: "", stdin: "" }).await;
+    sandbox.close().await;
+    let is_docker =
+        matches!(sandbox.backend.get(), Some(Ok(it)) if matches!(**it, Backend::Docker(_)));
+    ran.map(|_| format!("a program ran in {}", if is_docker { "Docker" } else { "bubblewrap" }))
+}
+
 /// Starts nothing until it is first used.
 pub struct Sandbox {
     settings: Settings,

@@ -23,6 +23,7 @@ use super::columns::Rows;
 use super::manifest::{FORMAT_KEY, Manifest, SHARD_KEY};
 use super::schema::{PROSE, SCHEMA, is_ours};
 use crate::error::Diagnostic;
+use crate::limits;
 
 pub(super) const BATCH_ROWS: usize = 128;
 /// Rows without their text are small, and each batch has a cost of its own.
@@ -165,6 +166,7 @@ fn footer(path: &Path) -> Result<(File, ArrowReaderMetadata), Diagnostic> {
     let file = File::open(path).map_err(|error| unreadable(path, error))?;
     let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
         .map_err(|error| unreadable(path, format!("it is not a whole Parquet file ({error})")))?;
+    limits::check_parquet(metadata.metadata()).map_err(|cause| unreadable(path, cause))?;
     Ok((file, metadata))
 }
 

@@ -12,8 +12,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Part;
 use super::journal::json;
-use crate::digest;
 use crate::pool::{Entry, Imported, Json, Problem, ProblemKey, Shard};
+use crate::{digest, limits};
 
 const TABLES: &str = "
     PRAGMA journal_mode = OFF;
@@ -22,6 +22,7 @@ const TABLES: &str = "
         split TEXT, id TEXT,
         seq INTEGER, -- null for a problem that was passed over
         repeats INTEGER NOT NULL DEFAULT 1,
+        candidates INTEGER NOT NULL,
         PRIMARY KEY (id, split)
     ) WITHOUT ROWID;
     CREATE TABLE imports (seq INTEGER NOT NULL, imported TEXT NOT NULL);
@@ -48,6 +49,8 @@ pub enum Clash {
     Repeated(ProblemKey),
     #[error("rows with the id {0} differ in their prompt, choices, answer or tests")]
     Inconsistent(ProblemKey),
+    #[error("problem {0} has more than {most} candidates, which is the limit", most = limits::CANDIDATES)]
+    Crowded(ProblemKey),
     #[error("cannot stage the dataset in the temporary folder: {0}")]
     Database(#[from] rusqlite::Error),
 }
@@ -129,6 +132,10 @@ impl Staging {
     /// only remembered, so that repeats are numbered the same whatever the offset.
     pub fn add(&mut self, mut entry: Entry, identity: Identity, keep: bool) -> Result<bool, Clash> {
         let key = &entry.problem.key;
+        let candidates = u32::try_from(entry.imported.len()).unwrap_or(u32::MAX);
+        if candidates > limits::CANDIDATES {
+            return Err(Clash::Crowded(entry.problem.key));
+        }
         let sql = "SELECT seq, repeats FROM keys WHERE split = ? AND id = ?";
         let seen: Option<(Option<i64>, i64)> = self
             .db
@@ -137,7 +144,16 @@ impl Staging {
             .optional()?;
         if let Some((seq, repeats)) = seen {
             if identity.joins && seq.map_or(Ok(true), |seq| self.join(seq, &entry))? {
-                return Ok(false);
+                let sql = "UPDATE keys SET candidates = candidates + ? WHERE split = ? AND id = ? RETURNING candidates";
+                let all: u32 = self
+                    .db
+                    .prepare_cached(sql)?
+                    .query_row(params![candidates, key.split, key.id], |row| row.get(0))?;
+                return if all > limits::CANDIDATES {
+                    Err(Clash::Crowded(entry.problem.key))
+                } else {
+                    Ok(false)
+                };
             } else if identity.explicit && identity.joins {
                 return Err(Clash::Inconsistent(entry.problem.key));
             } else if identity.explicit {
@@ -150,8 +166,8 @@ impl Staging {
         let ProblemKey { id, split } = entry.problem.key.clone();
         let keep = keep && self.sharded.as_mut().is_none_or(|it| it.takes(&entry.problem.key));
         let seq = keep.then(|| self.insert(entry, identity)).transpose()?;
-        let sql = "INSERT INTO keys (split, id, seq) VALUES (?, ?, ?)";
-        self.db.prepare_cached(sql)?.execute(params![split, id, seq])?;
+        let sql = "INSERT INTO keys (split, id, seq, candidates) VALUES (?, ?, ?, ?)";
+        self.db.prepare_cached(sql)?.execute(params![split, id, seq, candidates])?;
         Ok(true)
     }
 

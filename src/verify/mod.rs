@@ -12,6 +12,7 @@ use std::fmt::Display;
 
 use clap::ValueEnum;
 use futures_util::future::try_join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use code::Checker as CodeChecker;
@@ -34,6 +35,7 @@ use crate::pool::{Candidate, Check, Language, Pool, Problem, Status, Task, Verdi
     Eq,
     Serialize,
     Deserialize,
+    JsonSchema,
     ValueEnum,
     strum::IntoStaticStr,
 )]

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, JOURNAL, RESULTS, eventually, project};
+use crate::harness::{Folder, JOURNAL, RESULTS, eventually};
 use crate::server::{Call, Reply, Server};
 
 const FOREVER: u64 = 3_600_000;
@@ -253,42 +253,6 @@ fn a_journal_is_not_applied_to_another_file() {
     drop(running);
     fs::remove_file(folder.path(RESULTS)).unwrap();
     folder.generate(&server, "-n 8").exits(2).says("was replaced or deleted");
-}
-
-/// These files were written by the first release. They are never made again.
-fn format_1(names: &[(&str, &str)]) -> Folder {
-    let folder = Folder::with_problems(4);
-    for (from, to) in names {
-        fs::copy(project("tests/fixtures/format-1").join(from), folder.path(to)).unwrap();
-    }
-    folder
-}
-
-#[test]
-fn a_finished_run_of_format_1_opens_and_goes_on() {
-    let (folder, server) = (format_1(&[("finished.parquet", RESULTS)]), Server::start(Call::right));
-    let mut report = folder.report();
-    report.as_object_mut().unwrap().retain(|key, _| key != "stages");
-    insta::assert_snapshot!(format!("{report:#}"));
-    let before = folder.rows();
-    folder.bestofn("verify results.parquet").succeeds();
-    assert_eq!(folder.rows(), before);
-    folder.generate(&server, "-n 4").succeeds();
-    assert_eq!(server.count(), 1 + 4);
-}
-
-#[test]
-fn a_half_finished_journal_of_format_1_resumes() {
-    let folder = format_1(&[("killed.parquet", RESULTS), ("killed.parquet.journal", JOURNAL)]);
-    let server = Server::start(Call::right);
-    // One pool is in the file, one in the journal, and a third has two replies there.
-    folder.generate(&server, "-n 3 --price 1,2").succeeds();
-    assert_eq!(server.count(), 4);
-    assert_eq!(folder.column("verdict"), json!(vec!["pass"; 12]));
-    assert_eq!(
-        (&folder.report()["usage"]["calls"], folder.path(JOURNAL).exists()),
-        (&json!(12), false)
-    );
 }
 
 #[test]

@@ -8,17 +8,24 @@ use parquet::file::reader::ChunkReader;
 
 use super::{Row, Visitor, json};
 use crate::error::Diagnostic;
+use crate::limits;
 
 pub fn read(file: impl ChunkReader + 'static, visit: &mut Visitor) -> Result<(), Diagnostic> {
-    let batches = ParquetRecordBatchReaderBuilder::try_new(file)
-        .and_then(|reader| reader.with_batch_size(64).build())
-        .map_err(Diagnostic::bad_input)?;
+    let reader = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|error| {
+        Diagnostic::bad_input(format!("it is not a whole Parquet file ({error})"))
+    })?;
+    limits::check_parquet(reader.metadata()).map_err(Diagnostic::bad_input)?;
+    let batches = reader.with_batch_size(64).build().map_err(Diagnostic::bad_input)?;
     let mut number = 0_u64;
     for batch in batches {
         let lines = batch.map_err(Into::into).and_then(|batch| to_lines(&batch));
         for line in lines.map_err(Diagnostic::bad_input)?.lines() {
             number += 1;
-            let fields = json::object(line).map_err(Diagnostic::bad_input);
+            let fields = if line.len() as u64 > limits::ROW_BYTES {
+                Err(Diagnostic::bad_input(limits::row_is_too_large()))
+            } else {
+                json::object(line).map_err(Diagnostic::bad_input)
+            };
             let flow = fields.and_then(|fields| visit(Row { fields, untyped: false }));
             if flow.map_err(|error| error.at(format_args!("row {number}")))?.is_break() {
                 return Ok(());

@@ -23,9 +23,15 @@ pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(),
     let quotes = separator != b'\t' || is_quoted(&sample);
     let mut reader = dialect(separator).quoting(quotes).from_reader(text.chain(end.as_bytes()));
     let mut header: Option<Vec<String>> = None;
-    for record in reader.records().skip(titles) {
-        let record = record.map_err(Diagnostic::bad_input)?;
-        let line = record.position().map_or(0, csv::Position::line);
+    let mut records = reader.records();
+    records.by_ref().take(titles).for_each(drop);
+    while let Some(record) = records.next() {
+        let end = records.reader().position().line();
+        let record =
+            record.map_err(|error| Diagnostic::bad_input(error).at(format_args!("line {end}")))?;
+        // The position that a record has is that of the blank lines before it.
+        let line = end.saturating_sub(1 + record.as_slice().matches('\n').count() as u64);
+        let line = line.max(record.position().map_or(0, csv::Position::line));
         let at = |error: Diagnostic| error.at(format_args!("line {line}"));
         if record.as_slice() == END || record.as_slice().trim().is_empty() {
             continue;
@@ -134,7 +140,7 @@ fn row(names: &[String], record: &StringRecord, separator: u8) -> Result<Row, Di
         if separator == b';' && has_decimal_comma(cell) {
             fields.insert(name.clone(), cell.replace(',', ".").into());
         } else if !name.is_empty() {
-            fields.insert(name.clone(), cell.replace("\r\n", "\n").into());
+            fields.insert(name.clone(), cell.into());
         } else if !cell.is_empty() {
             fields.insert(format!("column_{position}"), cell.into());
         }

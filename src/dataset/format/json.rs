@@ -4,9 +4,12 @@ use std::collections::HashMap;
 use std::fmt;
 use std::io::{BufRead, Read};
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
-use serde::Deserializer;
-use serde::de::{Error, SeqAccess};
+use regex::{Captures, Regex};
+use serde::de::{Error, MapAccess, SeqAccess};
+use serde::{Deserialize, Deserializer};
+use serde_json::map::Entry;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -120,10 +123,42 @@ fn visit_object(mut fields: Map<String, Value>, visit: &mut Visitor) -> Flow {
     Ok(ControlFlow::Continue(()))
 }
 
+/// A row. A map would keep the last value of a key that is there twice, and say nothing.
+struct Object(Map<String, Value>);
+
+const TWICE: &str = "is in this row twice, with different values";
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Map::new()))
+    }
+}
+
+impl<'de> serde::de::Visitor<'de> for Object {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a row")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = entries.next_entry::<String, Value>()? {
+            match self.0.entry(key) {
+                Entry::Vacant(entry) => drop(entry.insert(value)),
+                Entry::Occupied(entry) if *entry.get() == value => {}
+                Entry::Occupied(entry) => {
+                    return Err(A::Error::custom(format_args!("`{}` {TWICE}", entry.key())));
+                }
+            }
+        }
+        Ok(self)
+    }
+}
+
 /// Parses a row. A number with more digits than a float holds becomes text, so that it stays exact.
 pub fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
-    let mut fields: Map<String, Value> = serde_json::from_str(json)
-        .or_else(|error| serde_json::from_str(&without_nan(json)).map_err(|_| error))?;
+    let Object(mut fields) = serde_json::from_str(json)
+        .or_else(|error| serde_json::from_str(&repaired(json)).map_err(|_| error))?;
     let is_long = |value: &Value| {
         value.is_f64()
             && (value.as_f64().is_some_and(|n| n.abs() >= 1e15) || value.to_string().len() > 15)
@@ -143,29 +178,33 @@ pub fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
 
 /// JSON as Python writes it: with `NaN`, and with half of a surrogate pair.
 pub fn python_json(json: &str) -> serde_json::Result<Value> {
-    json.parse().or_else(|_| {
-        let escapes = regex::Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
-            .expect("a valid pattern");
-        let whole =
-            |escape: &regex::Captures| escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned();
-        escapes.replace_all(&without_nan(json), whole).parse()
-    })
+    json.parse().or_else(|_| repaired(json).parse())
 }
 
-/// Python writes a missing number as a bare `NaN`, which JSON lacks.
-fn without_nan(json: &str) -> String {
-    let tokens = regex::Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("a valid pattern");
-    let keep_strings = |token: &regex::Captures| match &token[0] {
-        string if string.starts_with('"') => string.to_owned(),
+/// Python writes a missing number as a bare `NaN`, and a cut emoji as half of a pair. JSON has neither.
+fn repaired(json: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#, r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\."]
+            .map(|pattern| Regex::new(pattern).expect("it is valid"))
+    });
+    let [tokens, escapes] = &*PATTERNS;
+    let whole = |escape: &Captures| escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned();
+    let repair = |token: &Captures| match &token[0] {
+        string if string.starts_with('"') => escapes.replace_all(string, whole).into_owned(),
         _ => "null".to_owned(),
     };
-    tokens.replace_all(json, keep_strings).into_owned()
+    tokens.replace_all(json, repair).into_owned()
 }
 
 /// `within_row` drops serde's line number, which counts from the start of the row.
 fn invalid(error: &serde_json::Error, within_row: bool) -> Diagnostic {
     let text = error.to_string();
     let cause = match text.split_once(" at line ") {
+        _ if error.is_io() => return Diagnostic::bad_input(text),
+        _ if text.starts_with("recursion limit") => {
+            return Diagnostic::bad_input("a row is nested beyond the limit of 128 levels");
+        }
+        Some((cause, _)) if cause.ends_with(TWICE) => return Diagnostic::bad_input(cause),
         _ if error.is_data() => "a row must be an object, such as `{\"prompt\": \"…\"}`".into(),
         Some((cause, _)) if within_row => format!("{cause} at column {}", error.column()),
         _ => text,

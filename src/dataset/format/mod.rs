@@ -3,12 +3,13 @@
 mod columnar;
 mod delimited;
 mod json;
+mod meter;
 
+use std::cell::Cell;
 use std::io::{self, BufRead, Read, Seek};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
 use serde_json::{Map, Value};
 
 pub use json::python_json;
@@ -72,8 +73,9 @@ fn read_stream(
 ) -> io::Result<Result<(), Diagnostic>> {
     let (magic, raw) = text::peek(raw, 4)?;
     let gzipped = magic.starts_with(b"\x1f\x8b");
+    let (sizes, since_row) = (Default::default(), Cell::new(0));
     let bytes: Box<dyn Read> =
-        if gzipped { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+        if gzipped { Box::new(meter::gunzip(raw, &sizes)) } else { Box::new(raw) };
     let (magic, mut bytes) = text::peek(bytes, 4)?;
     if magic == b"PAR1" {
         let mut seekable = tempfile::tempfile()?;
@@ -85,13 +87,28 @@ fn read_stream(
         let error = Diagnostic::bad_input("this is a workbook or a ZIP archive");
         return Ok(Err(error.hint("save it as CSV, or unpack it")));
     }
-    let mut text = text::decode(bytes)?;
+    let mut text = text::decode(meter::rows(bytes, &since_row))?;
+    let visit = &mut |row| {
+        since_row.set(0);
+        visit(row)
+    };
     let first = text.fill_buf()?.trim_ascii_start().first().copied();
     Ok(match (extension(path).as_str(), first) {
-        ("csv" | "tsv", _) => delimited::read(text, fields, visit),
+        _ if text.fill_buf()?.iter().take(16).any(|byte| *byte < b'\t') => {
+            Err(Diagnostic::bad_input("this is neither text nor Parquet")
+                .hint("save it as JSON Lines or CSV; of packed files, only gzip is read"))
+        }
+        ("csv" | "tsv", _) if !is_json(text.fill_buf()?) => delimited::read(text, fields, visit),
         (_, Some(b'[')) => json::read_array(text, visit),
         ("jsonl" | "ndjson" | "json", _) | (_, Some(b'{') | None) => json::read_lines(text, visit),
         ("parquet", _) => Err(Diagnostic::bad_input("this is not a Parquet file")),
         _ => delimited::read(text, fields, visit),
     })
+}
+
+/// Whether it begins as rows of JSON do, and no table's header does.
+fn is_json(start: &[u8]) -> bool {
+    let start: Vec<u8> =
+        start.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(3).collect();
+    start.starts_with(b"{\"") || start == b"[{\""
 }

@@ -1,5 +1,7 @@
 //! Multiple choice, in the layouts of MMLU, AQuA, ARC and spreadsheets.
 
+use std::cell::Cell;
+
 use serde_json::{Map, Value};
 
 use super::{is_blank, names, scalar, unpack, wrong_type};
@@ -13,6 +15,31 @@ pub struct Options {
     labels: Vec<String>,
     /// The options were written as numbers, so a number for an answer is one of them.
     numeric: bool,
+}
+
+/// How a dataset numbers its options.
+#[derive(Default)]
+pub struct Counting {
+    /// The number of the first, if the user has said.
+    first: Option<usize>,
+    /// The lowest position that an answer has given.
+    lowest: Cell<Option<usize>>,
+}
+
+impl Counting {
+    pub fn new(first: Option<usize>) -> Self {
+        Self { first, lowest: Cell::default() }
+    }
+
+    /// Whether the answers so far would fit counting from 1 as well as from 0.
+    pub fn is_in_doubt(&self) -> bool {
+        self.first.is_none() && self.lowest.get().is_some_and(|lowest| lowest > 0)
+    }
+
+    fn note(&self, position: usize) -> usize {
+        self.lowest.update(|lowest| Some(lowest.unwrap_or(position).min(position)));
+        position
+    }
 }
 
 /// Reads the `choices` field, or else takes columns named `A`, `B` and so on out of `rest`.
@@ -89,6 +116,7 @@ impl Options {
         gold: &str,
         is_number: bool,
         untyped: bool,
+        counting: &Counting,
     ) -> Result<String, Diagnostic> {
         if self.texts.is_empty() {
             return Ok(gold.into());
@@ -101,22 +129,30 @@ impl Options {
         };
         let by_text = self.texts.iter().position(|text| text.trim() == gold);
         let index = gold.parse::<usize>().ok();
-        let by_index = index.filter(|&index| index < self.texts.len());
+        let by_index = index
+            .and_then(|index| index.checked_sub(counting.first.unwrap_or(0)))
+            .filter(|&index| index < self.texts.len());
         let position = match (by_label.or_else(|| by_letter(bare)), by_text, by_index) {
             (Some(position), ..) => Some(position),
-            (_, Some(text), Some(index)) if untyped && text != index => {
+            (_, Some(text), Some(index))
+                if untyped && text != index && counting.first.is_none() =>
+            {
                 let message =
                     format!("the answer `{gold}` is both an option's text and a position");
-                return Err(Diagnostic::bad_input(message).hint("give the answer as a letter"));
+                return Err(Diagnostic::bad_input(message).hint("give the answer as a letter; or if answers are positions, say where they start with `--first-choice`"));
             }
-            (_, _, Some(index)) if is_number && !self.numeric => Some(index),
+            (_, _, Some(index)) if is_number && !self.numeric || counting.first.is_some() => {
+                Some(counting.note(index))
+            }
             (_, None, None) if index.is_some() => {
                 let message =
                     format!("the answer `{gold}` is none of the {} choices", self.texts.len());
                 return Err(Diagnostic::bad_input(message)
-                    .hint("positions count from 0; a letter is safer"));
+                    .hint("positions count from 0, unless `--first-choice 1` says otherwise; a letter is safer"));
             }
-            _ => by_text.or(by_index).or_else(|| by_letter(&bare.to_ascii_uppercase())),
+            _ => by_text
+                .or_else(|| Some(counting.note(by_index?)))
+                .or_else(|| by_letter(&bare.to_ascii_uppercase())),
         };
         Ok(position.and_then(letter).map_or_else(|| gold.into(), String::from))
     }

@@ -8,6 +8,7 @@ mod tools;
 
 use serde_json::{Map, Value};
 
+pub use choices::Counting;
 pub use names::{Fields, Roles, is as is_named, names_content};
 
 use super::format::Row;
@@ -51,6 +52,7 @@ impl<'a> Reader<'a> {
 
     pub fn entry(mut self, split: &str, purpose: Purpose) -> Result<(Entry, Identity), Diagnostic> {
         self.fields.check_present(&self.roles.keys, purpose == Purpose::Verify)?;
+        self.reject_twins()?;
         let single = self.may_join(purpose);
         let id = self.text(Field::Id)?.map(|id| id.trim().to_owned());
         let (mut question, mut reference) = self.question()?;
@@ -92,6 +94,48 @@ impl<'a> Reader<'a> {
             code::normalise(&mut problem)?;
         }
         Ok((Entry { problem, imported }, identity))
+    }
+
+    fn reject_twins(&self) -> Result<(), Diagnostic> {
+        let filled = |key: &String| self.rest.get(key).filter(|value| !is_blank(value));
+        let differ = |(one, two): &&(String, String)| {
+            filled(one).zip(filled(two)).is_some_and(|(a, b)| a != b)
+        };
+        let Some((one, two)) = self.roles.twins.iter().find(differ) else { return Ok(()) };
+        Err(Diagnostic::bad_input(format!("`{one}` and `{two}` name the same field, and differ"))
+            .hint("remove one, or name the right one in `dataset.fields`"))
+    }
+
+    /// Its id as text, if it has one.
+    pub fn id(&self) -> Result<Option<String>, Diagnostic> {
+        let id = self.key_of(Field::Id).map(|key| scalar("id", self.rest[key].clone()));
+        Ok(id.transpose()?.map(|id| id.trim().into()))
+    }
+
+    /// Its fields, without any that would be taken for candidates.
+    pub fn into_problem_row(mut self) -> Row {
+        for field in [Field::Candidates, Field::Response, Field::Scores] {
+            self.roles.keys_of(field).for_each(|key| drop(self.rest.shift_remove(key)));
+        }
+        Row { fields: self.rest, untyped: self.untyped }
+    }
+
+    /// A problem's row with this row's candidates, and its other fields where the problem has none.
+    pub fn joined_to(mut self, problem: &Row) -> Row {
+        if [Field::Candidates, Field::Response]
+            .iter()
+            .all(|&it| self.roles.keys_of(it).next().is_none())
+        {
+            // EvalPlus has this name for a whole program.
+            let solution = self.rest.shift_remove("solution");
+            self.rest.extend(solution.map(|it| ("response".into(), it)));
+        }
+        self.take(Field::Id);
+        let mut fields = problem.fields.clone();
+        self.rest
+            .retain(|key, _| !names_content(key) && !fields.keys().any(|it| names::is(it, key)));
+        fields.append(&mut self.rest);
+        Row { fields, untyped: problem.untyped }
     }
 
     /// The question, and the reply that ends a finished conversation, which no model may see.
@@ -160,7 +204,7 @@ impl<'a> Reader<'a> {
             let last = last.to_owned();
             self.keep("solution", std::mem::replace(&mut gold, last).into());
         }
-        options.letter_of(gold.trim(), is_number, self.untyped).map(Some)
+        options.letter_of(gold.trim(), is_number, self.untyped, &self.roles.counting).map(Some)
     }
 
     fn candidates(&mut self, reference: &mut Option<Message>) -> Result<Vec<Imported>, Diagnostic> {

@@ -1,9 +1,11 @@
 //! The names that each field goes by.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
+use super::choices::Counting;
 use crate::error::Diagnostic;
 use crate::words::literals;
 
@@ -63,7 +65,7 @@ impl Field {
 }
 
 /// The user's own names for fields, where detection needs help: `dataset.fields`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,9 +151,12 @@ pub struct Roles {
     pub(super) keys: Vec<String>,
     /// A field and the position of a key, with each field's best name first.
     ranked: Vec<(Field, usize)>,
+    /// Two keys that differ only in case or spacing, and name a field.
+    pub(super) twins: Vec<(String, String)>,
     pub(super) may_be_code: bool,
     /// Or `should_refuse`.
     pub(super) may_have_tools: bool,
+    pub counting: Counting,
 }
 
 impl Roles {
@@ -164,6 +169,10 @@ impl Roles {
         let pairs = Field::iter().flat_map(|field| (0..row.len()).map(move |at| (field, at)));
         self.ranked = pairs.filter(|pair| rank(pair).is_some()).collect();
         self.ranked.sort_by_key(rank);
+        let named = || self.ranked.iter().map(|pair| (pair.0, rank(pair), &self.keys[pair.1]));
+        let pairs =
+            named().zip(named().skip(1)).filter(|(one, two)| (one.0, one.1) == (two.0, two.1));
+        self.twins = pairs.map(|(one, two)| (one.2.clone(), two.2.clone())).collect();
         let has = |name: &&str| self.keys.iter().any(|key| is(key, name));
         self.may_be_code = super::code::NAMES.iter().copied().flatten().any(has);
         self.may_have_tools = super::tools::NAMES.iter().any(has);

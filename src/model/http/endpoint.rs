@@ -164,6 +164,15 @@ impl Endpoint {
         url
     }
 
+    /// Where its key comes from, and nothing of the key.
+    pub fn describe_key(&self) -> String {
+        let (url, name) = (self.public_url(), &self.key_variable);
+        match self.key {
+            Some(_) => format!("`{url}` gets the key in `{name}`"),
+            None => format!("`{url}` gets no key, since `{name}` is not set"),
+        }
+    }
+
     pub(super) fn key_hint(&self) -> String {
         let name = &self.key_variable;
         match self.key {

@@ -6,6 +6,7 @@ pub mod endpoint;
 pub mod errors;
 mod failure;
 mod headers;
+pub mod models;
 mod quirks;
 pub mod replicas;
 mod sse;
@@ -23,16 +24,14 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Api, Failure, Observer, Output, Readout, Request, Settings, claude, openai};
-use crate::net;
 use crate::pool::Json;
+use crate::{limits, net};
 use adapt::Names;
 use endpoint::Endpoint;
 use errors::ApiError;
 use quirks::Quirks;
 use wire::{Body, Reader, Wire};
 
-/// Far above any model's output limit. It keeps a server that never stops from filling memory.
-const MAX_REPLY_BYTES: usize = 32 << 20;
 /// Keep-alives are not silence, but a reply that adds no text for this many timeouts is stuck.
 const STUCK: u32 = 6;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -183,7 +182,7 @@ impl Client {
         if let Some(start) =
             next.as_ref().filter(|chunk| chunk.trim_ascii_start().starts_with(b"{"))
         {
-            let body = self.read_to_end(&mut response, start.to_vec(), MAX_REPLY_BYTES).await?;
+            let body = self.read_to_end(&mut response, start.to_vec(), limits::REPLY_BYTES).await?;
             return reader.whole(&String::from_utf8_lossy(&body));
         }
         let mut events = sse::Decoder::default();
@@ -198,7 +197,7 @@ impl Client {
             let written = reader.written();
             if flow.is_break() {
                 break;
-            } else if written + events.pending() > MAX_REPLY_BYTES {
+            } else if written + events.pending() > limits::REPLY_BYTES {
                 return Err(too_large());
             } else if next.is_none() {
                 let early = || ApiError::broken("the reply ended before it was complete");
@@ -271,7 +270,7 @@ fn wire_for(endpoint: &Endpoint, settings: &Settings) -> Box<dyn Wire> {
 }
 
 fn too_large() -> ApiError {
-    ApiError::hopeless(format!("the reply is over {} MB", MAX_REPLY_BYTES >> 20))
+    ApiError::hopeless(format!("the reply is over {} MB", limits::REPLY_BYTES >> 20))
 }
 
 /// Lays `extra_body` over a body. Objects are merged, and null removes a parameter.

@@ -24,13 +24,10 @@ impl Image {
     pub async fn obtain(docker: &Docker, settings: &Settings) -> Result<Self, Diagnostic> {
         let (base, name) =
             (settings.base.as_deref(), settings.image.clone().unwrap_or_else(our_name));
-        let mut found = docker.inspect_image(&name).await;
-        let is_current = |image: &ImageInspect| base.is_none() || base_of(image) == base;
-        if settings.image.is_none() && !found.as_ref().is_ok_and(is_current) {
+        if settings.image.is_none() && !is_built(docker, base).await {
             build(docker, base).await?;
-            found = docker.inspect_image(&name).await;
         }
-        let found = found.map_err(|error| {
+        let found = docker.inspect_image(&name).await.map_err(|error| {
             Diagnostic::bad_input(format!("Docker has no image `{name}` ({error})"))
                 .hint(format!("fetch it with `docker pull {name}`"))
         })?;
@@ -42,6 +39,11 @@ impl Image {
 /// A change to the Dockerfile changes the name, so an image is never out of date.
 fn our_name() -> String {
     format!("bestofn-sandbox:{}", digest::hex(&DOCKERFILE))
+}
+
+pub async fn is_built(docker: &Docker, base: Option<&str>) -> bool {
+    let image = docker.inspect_image(&our_name()).await;
+    image.is_ok_and(|image| base.is_none() || base_of(&image) == base)
 }
 
 fn base_of(image: &ImageInspect) -> Option<&str> {

@@ -40,6 +40,12 @@ pub async fn build_image(base: Option<&str>) -> Result<String, Diagnostic> {
     image::build(&connect().await?, base).await
 }
 
+/// Whether Docker answers, and would have to build our image first.
+pub async fn lacks_image(settings: &Settings) -> bool {
+    let Ok(docker) = connect().await else { return false };
+    !image::is_built(&docker, settings.base.as_deref()).await
+}
+
 /// Speaks the API of the engine, which may be an old one.
 async fn connect() -> Result<Docker, Diagnostic> {
     let connected = async { Docker::connect_with_defaults()?.negotiate_version().await };

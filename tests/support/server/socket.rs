@@ -41,11 +41,7 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
         if let Some(reply) = batches::answer(&shared, &path, &headers, &body) {
             match reply {
                 Some((status, body)) => {
-                    let head = format!(
-                        "HTTP/1.1 {status} Scripted\r\ncontent-length: {}\r\n\r\n",
-                        body.len()
-                    );
-                    stream.write_all((head + &body).as_bytes()).await?;
+                    stream.write_all(&plain(status, &body)).await?;
                     continue;
                 }
                 None => return stream.read(&mut [0]).await.map(drop),
@@ -53,13 +49,16 @@ async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
         }
         let format = match path.split('?').next().unwrap() {
             "/v1/chat/completions" | "/classify" | "/pooling" | "/v1/rerank" => Format::Chat,
+            "/v1/models" => {
+                let is_refused =
+                    headers.get("authorization").is_some_and(|it| it.contains("wrong"));
+                let (status, body) =
+                    (if is_refused { 401 } else { 200 }, r#"{"data":[{"id":"open-model"}]}"#);
+                return stream.write_all(&plain(status, body)).await;
+            }
             "/v1/responses" => Format::Responses,
             "/v1/messages" => Format::Messages,
-            _ => {
-                return stream
-                    .write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
-                    .await;
-            }
+            _ => return stream.write_all(&plain(404, "")).await,
         };
         headers.insert(":path".into(), path);
         let (call, reply) =
@@ -93,6 +92,11 @@ pub fn take_request(buffer: &mut Vec<u8>) -> Option<(String, HashMap<String, Str
     let body = buffer.get(start..end)?.to_vec();
     buffer.drain(..end);
     Some((path, headers, body))
+}
+
+fn plain(status: u16, body: &str) -> Vec<u8> {
+    format!("HTTP/1.1 {status} Scripted\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+        .into_bytes()
 }
 
 fn response(call: &Call, reply: &Reply) -> Vec<u8> {

@@ -14,8 +14,9 @@ use serde_json::Value;
 
 use super::errors::{ApiError, Kind};
 use super::wire::Body;
-use super::{Client, MAX_REPLY_BYTES, output};
+use super::{Client, output};
 use crate::error::Diagnostic;
+use crate::limits;
 use crate::model::{Failure, Output, Overrides, Request};
 use crate::pool::Json;
 
@@ -270,7 +271,7 @@ impl Client {
     }
 
     async fn json(&self, mut response: Response) -> Result<Value, Fault> {
-        let body = self.read_to_end(&mut response, Vec::new(), MAX_REPLY_BYTES).await;
+        let body = self.read_to_end(&mut response, Vec::new(), limits::REPLY_BYTES).await;
         serde_json::from_slice(&body.map_err(|error| unclear(error.message))?).map_err(unclear)
     }
 
@@ -299,7 +300,7 @@ impl Lines<'_> {
                 return read
                     .map(Some)
                     .ok_or_else(|| unclear("a line of results has no id or no outcome"));
-            } else if rest.len() > MAX_REPLY_BYTES {
+            } else if rest.len() > limits::REPLY_BYTES {
                 return Err(unclear(super::too_large().message));
             }
             let Some(response) = &mut self.response else { return Ok(None) };

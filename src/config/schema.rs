@@ -1,0 +1,72 @@
+//! The JSON Schema of an experiment file, from the types that read one.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Map, Value};
+
+use super::roles::PROMPT_KEYS;
+use super::scores::{Keys, Score};
+use super::{Completion, CompletionKeys, Experiment, Generation, Role};
+
+/// In draft 7, which is what editors know.
+pub fn schema() -> Value {
+    let mut schema =
+        SchemaSettings::draft07().into_generator().into_root_schema_for::<Experiment>().to_value();
+    drop_defaults(&mut schema);
+    schema["title"] = "An experiment of bestofn".into();
+    schema
+}
+
+/// Every key is unset by default. Its description says what that comes to.
+fn drop_defaults(schema: &mut Value) {
+    if let Some(keys) = schema.as_object_mut() {
+        keys.shift_remove("default");
+        keys.values_mut().for_each(drop_defaults);
+    }
+}
+
+fn properties(schema: &mut Schema) -> &mut Map<String, Value> {
+    schema.get_mut("properties").and_then(Value::as_object_mut).expect("a struct has properties")
+}
+
+/// The keys of `Own`, and beside them those of a model.
+fn with_model<Own: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    let (mut own, mut schema) = (Own::json_schema(generator), Role::json_schema(generator));
+    properties(&mut own).append(properties(&mut schema));
+    std::mem::swap(properties(&mut own), properties(&mut schema));
+    schema
+}
+
+impl JsonSchema for Role {
+    fn schema_name() -> Cow<'static, str> {
+        "Model".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Generation::json_schema(generator);
+        properties(&mut schema).retain(|key, _| !PROMPT_KEYS.contains(&key.as_str()));
+        schema
+    }
+}
+
+impl JsonSchema for Score {
+    fn schema_name() -> Cow<'static, str> {
+        "Score".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        with_model::<Keys>(generator)
+    }
+}
+
+impl JsonSchema for Completion {
+    fn schema_name() -> Cow<'static, str> {
+        "Completion".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        with_model::<CompletionKeys>(generator)
+    }
+}

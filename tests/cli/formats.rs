@@ -1,0 +1,107 @@
+//! What users stored with an earlier release opens whole, and goes on.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, JOURNAL, RESULTS, project};
+use crate::server::batches::Point;
+use crate::server::{Call, Server};
+
+/// These files were written by releases with format 1. They are never made again.
+fn format_1(names: &[(&str, &str)]) -> Folder {
+    let folder = Folder::with_problems(4);
+    for (from, to) in names {
+        fs::copy(project("tests/fixtures/format-1").join(from), folder.path(to)).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn a_finished_run_of_format_1_opens_and_goes_on() {
+    let (folder, server) = (format_1(&[("finished.parquet", RESULTS)]), Server::start(Call::right));
+    let mut report = folder.report();
+    report.as_object_mut().unwrap().retain(|key, _| key != "stages");
+    insta::assert_snapshot!(format!("{report:#}"));
+    let before = folder.rows();
+    folder.bestofn("verify results.parquet").succeeds();
+    assert_eq!(folder.rows(), before);
+    folder.generate(&server, "-n 4").succeeds();
+    assert_eq!(server.count(), 1 + 4);
+}
+
+#[test]
+fn a_half_finished_journal_of_format_1_resumes() {
+    let folder = format_1(&[("killed.parquet", RESULTS), ("killed.parquet.journal", JOURNAL)]);
+    let server = Server::start(Call::right);
+    // One pool is in the file, one in the journal, and a third has two replies there.
+    folder.generate(&server, "-n 3 --price 1,2").succeeds();
+    assert_eq!(server.count(), 4);
+    assert_eq!(folder.column("verdict"), json!(vec!["pass"; 12]));
+    assert_eq!(
+        (&folder.report()["usage"]["calls"], folder.path(JOURNAL).exists()),
+        (&json!(12), false)
+    );
+}
+
+#[test]
+fn every_origin_and_kind_of_step_of_format_1_is_read_and_kept() {
+    let (mut origins, mut commands, mut figures) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    for name in ["sampled", "imported", "served", "agent"] {
+        let folder = format_1(&[(&format!("{name}.parquet"), RESULTS)]);
+        let (rows, steps, report) = (folder.rows(), folder.steps(), folder.report());
+        origins.extend(rows.iter().map(|row| row["origin"].as_str().unwrap().to_owned()));
+        commands.extend(
+            steps.as_array().unwrap().iter().map(|it| it["command"].as_str().unwrap().to_owned()),
+        );
+        let keys = ["problems", "candidates", "status", "verdicts", "oracle"];
+        figures.push(format!(
+            "{name}: {} {}",
+            Value::from_iter(keys.map(|key| report[key].clone())),
+            report["usage"]["calls"]
+        ));
+
+        folder.bestofn("inspect results.parquet --html page.html").succeeds();
+        folder.bestofn("export results.parquet --as verifier -o out.jsonl").succeeds();
+        folder.bestofn("select results.parquet --by first").succeeds();
+        for (before, after) in rows.iter().zip(folder.rows()) {
+            let kept = before
+                .as_object()
+                .unwrap()
+                .iter()
+                .filter(|(key, _)| !["pool", "selected_by"].contains(&key.as_str()));
+            kept.for_each(|(key, value)| assert_eq!(*value, after[key], "{name}: {key}"));
+        }
+        assert_eq!((folder.rows().len(), &folder.steps()[0]), (rows.len(), &steps[0]));
+    }
+    assert_eq!(json!(origins), json!(["completion", "import", "regen", "sample", "synthesis"]));
+    assert_eq!(
+        json!(commands),
+        json!(["agent", "complete", "generate", "judge", "regen", "select", "serve", "verify"])
+    );
+    insta::assert_snapshot!(figures.join("\n"));
+}
+
+#[test]
+fn a_shard_of_format_1_merges_with_one_that_is_made_now() {
+    let (folder, server) =
+        (format_1(&[("shard-0-of-2.parquet", "0.parquet")]), Server::start(Call::right));
+    folder.generate(&server, "-n 2 --shard 1/2 -o 1.parquet").succeeds();
+    folder.bestofn("merge 0.parquet 1.parquet -o results.parquet").succeeds();
+    assert_eq!(folder.column("problem_idx"), json!([0, 0, 1, 1, 2, 2, 3, 3]));
+}
+
+#[test]
+fn a_batch_in_a_journal_of_format_1_is_looked_for_and_not_submitted_again() {
+    let (folder, server) =
+        (format_1(&[("batched.parquet.journal", JOURNAL)]), Server::start(Call::right));
+    let venue = format!("`open-model` at `{}/v1`", server.url);
+    rusqlite::Connection::open(folder.path(JOURNAL))
+        .unwrap()
+        .execute("UPDATE batches SET venue = ?", [venue])
+        .unwrap();
+    server.office().trap = Some((Point::Poll, Some(404)));
+    folder.generate(&server, "-n 2 --batch").exits(3).says("8 requests").says("`batch_0`");
+    assert!(server.batch_sizes().is_empty());
+}
