@@ -210,6 +210,9 @@ impl Generation {
                     }
                     Diagnostic::bad_input(format!("cannot read the {key} `{value}`: {error}")).hint(hint)
                 })?;
+                if text.trim().is_empty() {
+                    tracing::warn!("the {key} `{value}` is an empty file");
+                }
                 text.trim().clone_into(value);
             }
         }

@@ -113,6 +113,11 @@ impl<'a> Walk<'a> {
             return Err(Diagnostic::bad_input(message).hint(hint).into());
         }
         self.join.iter().for_each(Join::warn_of_unanswered);
+        if let Some(answer) = self.roles.placeholder.get() {
+            tracing::warn!(
+                "`{answer}` in `{source}` is taken as a gold answer; where there is none, leave the cell empty"
+            );
+        }
         if self.roles.counting.is_in_doubt() {
             tracing::warn!(
                 "the answers in `{source}` are read as positions from 0, but none is 0; say how they count with `--first-choice 0` or `1`"

@@ -39,6 +39,10 @@ fn explain(error: &str) -> Diagnostic {
     );
     if cause.contains("unknown escape") {
         return error.hint("within double quotes, write each backslash twice");
+    } else if cause.contains("cannot start any token") {
+        return error.hint("indent with spaces and not tabs, and quote a value that starts with `@`, `%` or a backtick");
+    } else if cause.contains("\\u{a0}") {
+        return error.hint("it has a no-break space, as from a web page; type a plain one");
     }
     error
 }

@@ -82,6 +82,7 @@ fn what_is_ambiguous_or_broken_is_named_with_its_line() {
         ("a.csv", "Answer,answer,response\n1,1,1\n\n\n1,2,1\n", "line 5: `Answer` and `answer`"),
         ("a.csv", "answer,response\r1,\"a\rb\"\r1,2,3", "line 4: this row has 3 cells"),
         ("a.csv", "answer,response\n1,\"open\n2,2\n", "line 2: a quote"),
+        ("a.csv", "answer,response\n#DIV/0!,1", "line 2: the answer is `#DIV/0!`"),
         ("a.csv", "(\u{1}/\0\0", "neither text nor Parquet"),
     ] {
         folder.write(name, text);

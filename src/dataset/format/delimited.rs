@@ -5,7 +5,7 @@ use std::io::Read;
 use csv::{ReaderBuilder, StringRecord};
 use serde_json::Map;
 
-use super::{Row, Visitor};
+use super::{Row, Visitor, decimal};
 use crate::dataset::{Fields, text};
 use crate::error::Diagnostic;
 
@@ -22,6 +22,9 @@ pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(),
     // Many tab-separated files have no quoting, and a quote in them is text.
     let quotes = separator != b'\t' || is_quoted(&sample);
     let mut reader = dialect(separator).quoting(quotes).from_reader(text.chain(end.as_bytes()));
+    // Spreadsheets separate with semicolons where the decimal mark is a comma.
+    let commas =
+        (separator == b';').then(|| decimal::Columns::of(dialect(separator).from_reader(&*sample)));
     let mut header: Option<Vec<String>> = None;
     let mut records = reader.records();
     records.by_ref().take(titles).for_each(drop);
@@ -55,7 +58,7 @@ pub fn read(text: impl Read, fields: &Fields, visit: &mut Visitor) -> Result<(),
         if names.iter().eq(record.iter().map(str::trim)) {
             continue;
         }
-        if row(names, &record, separator).and_then(&mut *visit).map_err(at)?.is_break() {
+        if row(names, &record, commas.as_ref()).and_then(&mut *visit).map_err(at)?.is_break() {
             break;
         }
     }
@@ -82,16 +85,6 @@ fn is_quoted(mut sample: &[u8]) -> bool {
         sample = &sample[sample.iter().position(is_boundary).map_or(sample.len(), |at| at + 1)..];
     }
     true
-}
-
-/// Spreadsheets separate with semicolons where the decimal mark is a comma. `1,234` could be
-/// either kind of comma, and stays as it is.
-fn has_decimal_comma(cell: &str) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let parts = cell.trim().trim_start_matches('-').split_once(',');
-    parts.is_some_and(|(whole, places)| {
-        is_digits(whole) && is_digits(places) && (places.len() != 3 || whole == "0")
-    })
 }
 
 fn dialect(separator: u8) -> ReaderBuilder {
@@ -129,7 +122,11 @@ fn names(record: &StringRecord) -> Result<Vec<String>, Diagnostic> {
     }
 }
 
-fn row(names: &[String], record: &StringRecord, separator: u8) -> Result<Row, Diagnostic> {
+fn row(
+    names: &[String],
+    record: &StringRecord,
+    commas: Option<&decimal::Columns>,
+) -> Result<Row, Diagnostic> {
     if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
         let message =
             format!("this row has {} cells, and the header has {}", record.len(), names.len());
@@ -137,10 +134,9 @@ fn row(names: &[String], record: &StringRecord, separator: u8) -> Result<Row, Di
     }
     let mut fields = Map::new();
     for (position, (name, cell)) in (1..).zip(names.iter().zip(record)) {
-        if separator == b';' && has_decimal_comma(cell) {
-            fields.insert(name.clone(), cell.replace(',', ".").into());
-        } else if !name.is_empty() {
-            fields.insert(name.clone(), cell.into());
+        let number = commas.and_then(|commas| commas.number(position - 1, cell));
+        if !name.is_empty() {
+            fields.insert(name.clone(), number.unwrap_or_else(|| cell.into()).into());
         } else if !cell.is_empty() {
             fields.insert(format!("column_{position}"), cell.into());
         }

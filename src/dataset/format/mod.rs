@@ -1,6 +1,7 @@
 //! File formats. Each reader streams rows to a visitor, and says where a bad one is.
 
 mod columnar;
+mod decimal;
 mod delimited;
 mod json;
 mod meter;

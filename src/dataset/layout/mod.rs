@@ -19,6 +19,10 @@ use crate::words::{excerpt, literals};
 use crate::{answer, digest};
 use names::Field;
 
+const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"];
+/// What tools write for a missing value. Each could also be an answer.
+const PLACEHOLDERS: [&str; 7] = ["NaN", "nan", "NA", "N/A", "n/a", "NULL", "null"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// Every row needs a prompt.
@@ -197,6 +201,13 @@ impl<'a> Reader<'a> {
         };
         let is_number = given.is_number();
         let mut gold = scalar("answer", given)?;
+        if SPREADSHEET_ERRORS.contains(&gold.trim()) {
+            let error =
+                Diagnostic::bad_input(format!("the answer is `{gold}`, an error of a spreadsheet"));
+            return Err(error.hint("correct it, or leave it empty if there is none"));
+        } else if self.untyped && options.texts.is_empty() && PLACEHOLDERS.contains(&gold.trim()) {
+            self.roles.placeholder.get_or_init(|| gold.clone());
+        }
         // The GSM8K layout: a worked solution, then `#### answer`.
         if let Some((_, last)) =
             gold.rsplit_once("####").filter(|(_, last)| !last.trim().is_empty())

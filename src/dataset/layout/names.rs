@@ -1,5 +1,7 @@
 //! The names that each field goes by.
 
+use std::cell::OnceCell;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -157,6 +159,8 @@ pub struct Roles {
     /// Or `should_refuse`.
     pub(super) may_have_tools: bool,
     pub counting: Counting,
+    /// The first answer that may stand for a missing one.
+    pub placeholder: OnceCell<String>,
 }
 
 impl Roles {
