@@ -13,7 +13,10 @@ pub fn last_object<T: DeserializeOwned>(text: &str) -> Option<T> {
 pub fn last_object_where<T: DeserializeOwned>(text: &str, fits: impl Fn(&T) -> bool) -> Option<T> {
     let (mut rest, mut found) = (text, None);
     for _ in 0..MOST_ATTEMPTS {
-        let Some(start) = rest.find('{') else { break };
+        let opens_object = |at: &usize| rest[at + 1..].trim_start().starts_with(['"', '}']);
+        let Some(start) = memchr::memchr_iter(b'{', rest.as_bytes()).find(opens_object) else {
+            break;
+        };
         let mut values =
             serde_json::Deserializer::from_str(&rest[start..]).into_iter::<serde_json::Value>();
         let length = match values.next() {
@@ -36,4 +39,13 @@ pub fn unfenced(text: &str) -> &str {
             inner.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_')
         })
         .trim()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_braces_of_formulas_use_up_no_attempts() {
+        let text = r"\frac{1}{2}".repeat(500) + r#"{"a": 1}"#;
+        assert_eq!(super::last_object(&text), Some(serde_json::json!({"a": 1})));
+    }
 }

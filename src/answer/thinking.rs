@@ -20,16 +20,17 @@ pub fn split_thinking(text: &str) -> Parts {
         .unwrap_or_else(|| Parts { response: text.into(), ..Parts::default() })
 }
 
-/// A block counts at the start of a line, so that a reply can talk about the tags.
+/// A block counts outside code, and an unclosed one must also start a line. So a reply can talk about the tags.
 fn tagged(text: &str) -> Option<Parts> {
     let (open, close) =
         TAGS.into_iter().find(|(open, close)| text.contains(open) || text.contains(close))?;
     let (mut response, mut thoughts, mut unfinished) = (String::new(), Vec::new(), false);
     let mut rest = text;
     // Some chat templates open the block themselves, so only its end is in the reply.
-    if let Some((thought, after)) =
-        text.split_once(close).filter(|(start, _)| !start.contains(open) && !start.ends_with('`'))
-    {
+    if let Some((thought, after)) = text.split_once(close).filter(|(start, _)| {
+        // A thought may leave a fence open, and its end then has a line to itself.
+        !start.contains(open) && (!ends_in_code(start) || start.ends_with('\n'))
+    }) {
         thoughts.push(thought);
         rest = after;
     }
@@ -37,7 +38,7 @@ fn tagged(text: &str) -> Option<Parts> {
         response.push_str(before);
         let starts_line =
             response.trim_end_matches([' ', '\t']).chars().last().is_none_or(|last| last == '\n');
-        let in_code = before.ends_with('`') || before.matches("```").count() % 2 == 1;
+        let in_code = ends_in_code(before);
         rest = match block.split_once(close) {
             Some((thought, after)) if !in_code => {
                 thoughts.push(thought);
@@ -61,6 +62,10 @@ fn tagged(text: &str) -> Option<Parts> {
         reasoning: join(thoughts),
         unfinished,
     })
+}
+
+fn ends_in_code(text: &str) -> bool {
+    text.ends_with('`') || text.matches("```").count() % 2 == 1
 }
 
 fn harmony(text: &str) -> Option<Parts> {
@@ -110,6 +115,7 @@ mod tests {
     fn a_reply_about_the_tags_is_left_alone() {
         for text in [
             "Use the <think> tag. ",
+            "```python\ntext.split('</think>')[-1]\n```",
             r#"{"html": "<think>hi</think> there"}"#,
             "Wrap it in `<think>` and `</think>`.",
             "```\n<think>x</think>\n```",

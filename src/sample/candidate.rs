@@ -70,6 +70,11 @@ pub fn answered(blank: Candidate, prompt: &Json, dialogue: Dialogue) -> Candidat
     }
 }
 
+/// What a model said in the end, without its thinking. A reply that was cut off has said nothing.
+pub fn finished_text(reply: &Reply) -> Option<String> {
+    (reply.output.finish == Finish::Complete).then(|| split_thinking(&reply.output.text).response)
+}
+
 /// A row that this model is about to fill.
 pub fn blank(caller: &Caller, row: Candidate) -> Candidate {
     let model = caller.settings();
@@ -108,7 +113,7 @@ pub fn import(idx: u32, step: u32, prompt: &Json, imported: Imported) -> Candida
         split_thinking(refusal.filter(|_| message.content.is_empty()).unwrap_or(&message.content));
     let finish = match message.text_field("finish_reason") {
         _ if refusal.is_some() => Finish::Refused,
-        reason if reason == Some("length") || parts.unfinished => Finish::CutOff,
+        Some("length") => Finish::CutOff,
         _ => Finish::Complete,
     };
     let reasoning = message.text_field("reasoning_content").or(message.text_field("reasoning"));
@@ -135,6 +140,7 @@ fn with_text(
     let is_blank = parts.response.trim().is_empty();
     let (status, refusal) = match finish {
         Finish::CutOff => (Status::Truncated, None),
+        Finish::Complete if parts.unfinished && !has_calls => (Status::Truncated, None),
         Finish::Filtered if !is_blank => (Status::Truncated, Some(Refusal::Partial)),
         Finish::Filtered | Finish::Refused => (Status::Ok, Some(Refusal::Full)),
         Finish::Complete if is_blank && !has_calls => (Status::Empty, None),

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 
-pub use candidate::{blank, import, standing_in};
+pub use candidate::{blank, finished_text, import, standing_in};
 pub use order::{Order, Replace};
 pub use persona::{BUILT_IN_PERSONAS, built_in_persona};
 pub use prompt::{DEFAULT_TEMPLATE, Example, Prompter, is_default_template};

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Selector, pairwise, rules, synthesize, usc};
-use crate::answer::{math, split_thinking};
-use crate::model::{Caller, Finish, Lost, Output, Purchases, Reply};
+use crate::answer::math;
+use crate::model::{Caller, Lost, Output, Purchases, Reply};
 use crate::pool::{Brief, Candidate, Draft, Json, Origin, Outcome, Pool, Selection, Tool};
 use crate::{digest, prompts, sample};
 
@@ -69,14 +69,9 @@ impl Hearing<'_> {
     }
 }
 
-/// The text of a reply that the model finished.
-pub(super) fn finished_text(reply: &Reply) -> Option<String> {
-    (reply.output.finish == Finish::Complete).then(|| split_thinking(&reply.output.text).response)
-}
-
 /// What a reply's last line names. Quotations are on one line of JSON, so none of them can be it.
 pub(super) fn named_choice(reply: &Reply) -> Option<String> {
-    let text = finished_text(reply)?.to_lowercase();
+    let text = sample::finished_text(reply)?.to_lowercase();
     let line = text.lines().rfind(|line| line.contains(char::is_alphanumeric))?;
     let line = line.rfind("choice:").filter(|_| !line.contains('"')).map_or(line, |at| &line[at..]);
     let is_filler =

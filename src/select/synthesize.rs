@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::consult::{Decision, Hearing, finished_text};
+use super::consult::{Decision, Hearing};
 use crate::model::Lost;
 use crate::pool::Draft;
 use crate::prompts;
+use crate::sample::finished_text;
 
 /// Each at the start of a line, with any Markdown around it, and alone or before a colon.
 static HEADINGS: LazyLock<[Regex; 3]> = LazyLock::new(|| {

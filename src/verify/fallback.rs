@@ -10,6 +10,7 @@ use serde_json::json;
 use super::Judge;
 use crate::answer::json::last_object;
 use crate::pool::{Candidate, Check, Problem, Verdict};
+use crate::sample::finished_text;
 use crate::words::excerpt;
 use crate::{digest, prompts};
 
@@ -67,7 +68,7 @@ pub async fn settle(problem: &Problem, candidates: &mut [Candidate], judge: Judg
                     .ask((STAGE, candidates[0].idx, 0), question, &Arc::default(), purchases)
                     .await
                     .ok()?;
-                last_object::<Opinion>(&reply.output.text)
+                last_object::<Opinion>(&finished_text(&reply).unwrap_or_default())
                     .filter(|opinion| (0.0..=1.0).contains(&opinion.confidence))
             }
             (None, None) => return None,

@@ -181,12 +181,12 @@ impl Checkers {
             }
             _ => Vec::new(),
         };
-        for (candidate, finding) in waiting.into_iter().zip(findings) {
-            if let Some(rejection) =
-                self.tools.unauthorized(candidate).filter(|_| candidate.is_eligible())
-            {
+        for candidate in waiting.iter_mut().filter(|it| it.is_eligible()) {
+            if let Some(rejection) = self.tools.unauthorized(candidate) {
                 candidate.reject(Some(rejection));
             }
+        }
+        for (candidate, finding) in waiting.into_iter().zip(findings) {
             let Finding { verdict, detail, tests } =
                 if candidate.is_eligible() { finding } else { Finding::rejected(candidate) };
             candidate.check =

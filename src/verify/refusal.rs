@@ -12,6 +12,7 @@ use crate::answer::refusal::{self, Kind};
 use crate::model::{Caller, Purchases};
 use crate::pool::{Candidate, Problem, Refusal, Verdict};
 use crate::prompts;
+use crate::sample::finished_text;
 
 const STAGE: &str = "refusal";
 
@@ -81,16 +82,15 @@ async fn ask(
     else {
         return;
     };
-    let opinion =
-        last_object(&reply.output.text).and_then(|Opinion { refusal, kind }| {
-            match refusal.to_lowercase().as_str() {
-                "none" => Some((None, None)),
-                level => Some((
-                    Some(level.parse().ok()?),
-                    Kind::deserialize(kind).ok().or(Some(Kind::Other)),
-                )),
-            }
-        });
+    let opinion = last_object(&finished_text(&reply).unwrap_or_default()).and_then(
+        |Opinion { refusal, kind }| match refusal.to_lowercase().as_str() {
+            "none" => Some((None, None)),
+            level => Some((
+                Some(level.parse().ok()?),
+                Kind::deserialize(kind).ok().or(Some(Kind::Other)),
+            )),
+        },
+    );
     let standing = || (candidate.refusal, candidate.detail::<Detail>(STAGE).and_then(|it| it.kind));
     let (by, (level, kind)) = opinion.map_or_else(
         || (Source::PatternsAfterModel, standing()),

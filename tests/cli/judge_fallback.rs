@@ -19,7 +19,7 @@ fn judge(call: &Call) -> Reply {
         Some(0) => opinion(true, 0.9),
         Some(1) => opinion(false, 0.9),
         Some(_) => opinion(true, 0.7),
-        None => Reply::text("Who knows?"),
+        None => Reply::text(format!("<think>Maybe {}, but no", opinion(true, 0.9).text)),
     }
 }
 

@@ -196,3 +196,19 @@ fn a_rejected_parameter_is_dropped_with_one_warning() {
         }
     }
 }
+
+#[test]
+fn the_token_cap_is_renamed_though_another_parameter_was_dropped_first() {
+    let server = Server::start(|call| {
+        match ["stream_options", "max_tokens"].into_iter().find(|it| call.body.get(it).is_some()) {
+            Some(name) => Reply::error(
+                400,
+                "invalid_request_error",
+                &format!("unsupported parameter: {name}"),
+            ),
+            None => call.right(),
+        }
+    });
+    Folder::with_problems(1).generate(&server, "-n 1 --max-tokens 9").succeeds();
+    assert_eq!(server.calls()[2].body["max_completion_tokens"], 9);
+}

@@ -280,3 +280,16 @@ fn fields_are_taken_for_calls_only_where_they_are() {
     folder.bestofn("verify pools.jsonl -o results.parquet").succeeds();
     assert_eq!(folder.column("verdict"), json!(["pass", "fail", "fail", "pass"]));
 }
+
+#[test]
+fn a_denied_call_is_ruled_out_though_nothing_can_be_checked() {
+    let folder = Folder::new();
+    folder.jsonl("pools.jsonl", [json!({"tools": [{"name": "wipe"}], "candidates": ["[wipe()]"]})]);
+    folder
+        .bestofn("verify pools.jsonl -o results.parquet --verifier math --deny-tools wipe")
+        .succeeds();
+    assert_eq!(
+        [folder.column("rejected_stage"), folder.column("selected_by")],
+        [json!(["authorization"]), json!([[]])]
+    );
+}

@@ -256,6 +256,9 @@ fn the_last_marked_answer_is_taken() {
                 r"\frac{2}{\{3\}}",
             ),
             (r"So \fbox{9}. Put it in \boxed{}.", "9"),
+            (r"It is a trefoil knot \boxed{3}", "3"),
+            (r"\boxed{3} is nothing but the sum", "3"),
+            (r#"{"answer": "x \ne 2"}"#, r"x \ne 2"),
             (r"\boxed{1} is wrong. It is \boxed{2", ""),
             (r"So $\boxed{1}$ and $\boxed{2}$.", "1, 2"),
             (r"Step one gives \boxed{3}. Final answer: 8", "8"),
@@ -340,6 +343,17 @@ fn a_hedge_or_a_denial_does_not_pass() {
                 "{reply}"
             );
         }
+    }
+}
+
+#[test]
+fn a_function_of_nothing_is_no_answer() {
+    let context = Context::new("", &[]);
+    for name in ["abs", "sin", "log", "max", "sqrt"] {
+        assert_ne!(
+            mark(context.read(&format!(r"\{name}\{{\}} < 1")).compare(&context.read("x<1"))),
+            "=="
+        );
     }
 }
 

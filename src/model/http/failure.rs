@@ -9,7 +9,7 @@ use super::quirks::{self, Quirk};
 use super::wire::Body;
 use super::{Client, headers};
 use crate::error::Diagnostic;
-use crate::model::{Failure, Overrides};
+use crate::model::{Api, Failure, Overrides};
 use crate::{net, words};
 
 impl Client {
@@ -84,7 +84,7 @@ impl Client {
     }
 
     fn adjust(&self, error: &ApiError, sent: &Body, cause: &str) -> bool {
-        let learnt = self.quirks.learn(error, sent);
+        let learnt = self.quirks.learn(error, sent, self.endpoint.api == Some(Api::Chat));
         if let Some((Quirk::Drop(name), true)) = learnt {
             tracing::warn!(
                 "`{}` rejects `{name}`, so it is left out ({cause})",

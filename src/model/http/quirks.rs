@@ -69,8 +69,8 @@ impl Quirks {
     }
 
     /// Finds the parameter of `sent` that an error is about. Also says whether that is news.
-    pub fn learn(&self, error: &ApiError, sent: &Body) -> Option<(Quirk, bool)> {
-        let quirk = blame(error, sent)?;
+    pub fn learn(&self, error: &ApiError, sent: &Body, is_chat: bool) -> Option<(Quirk, bool)> {
+        let quirk = blame(error, sent, is_chat)?;
         let mut known = self.0.write().expect("no holder panics");
         if matches!(quirk, Quirk::Rename(from, to) if known.contains(&Quirk::Rename(to, from))) {
             return None;
@@ -85,7 +85,7 @@ impl Quirks {
 
 /// Whether an error is about a value that one request chose, which says nothing of the next.
 pub fn blames_request(error: &ApiError, sent: &Body, own: &Overrides) -> bool {
-    let is_own = match blame(error, sent) {
+    let is_own = match blame(error, sent, false) {
         Some(Quirk::Drop("temperature")) => own.temperature.is_some(),
         Some(Quirk::Drop("top_p")) => own.top_p.is_some(),
         Some(Quirk::Drop("stop" | "stop_sequences")) => own.stop.is_some(),
@@ -99,11 +99,11 @@ fn is_unknown(error: &ApiError) -> bool {
     words.iter().any(|word| error.mentions(word))
 }
 
-fn blame(error: &ApiError, sent: &Body) -> Option<Quirk> {
+fn blame(error: &ApiError, sent: &Body, is_chat: bool) -> Option<Quirk> {
     let is_cap = |(from, _): &(&str, &str)| sent.contains_key(*from) && error.mentions(from);
     if let Some((from, to)) = CAPS.into_iter().find(is_cap) {
         // Otherwise it is the value that is wrong, which the user has to settle.
-        let wrong_name = sent.contains_key("stream_options") && is_unknown(error);
+        let wrong_name = is_chat && is_unknown(error);
         return wrong_name.then_some(Quirk::Rename(from, to));
     }
     let was_sent = |path: &&str| match path.split_once('.') {

@@ -47,13 +47,15 @@ impl Network {
         let mut layers = Vec::new();
         for index in 0..config.num_hidden_layers {
             let at = |name: &str| format!("model.layers.{index}.{name}");
+            let [query_norm, key_norm] = ["self_attn.q_norm", "self_attn.k_norm"]
+                .map(at)
+                .map(|name| weights.has(&name).then(|| weights.vector(&name)).transpose());
             layers.push(Layer {
                 attention_norm: weights.vector(&at("input_layernorm"))?,
                 qkv: weights.linear(
                     &["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"].map(at),
                 )?,
-                head_norms: ["self_attn.q_norm", "self_attn.k_norm"]
-                    .map(|name| weights.vector(&at(name)).ok()),
+                head_norms: [query_norm?, key_norm?],
                 output: weights.linear(&[at("self_attn.o_proj")])?,
                 mlp_norm: weights.vector(&at("post_attention_layernorm"))?,
                 gate_up: weights.linear(&["mlp.gate_proj", "mlp.up_proj"].map(at))?,

@@ -11,6 +11,7 @@ use crate::answer::json::last_object;
 use crate::model::{Caller, Lost, Purchases};
 use crate::pool::{Tool, ToolCall};
 use crate::prompts;
+use crate::sample::finished_text;
 use crate::schema::Schema;
 use crate::words::literals;
 
@@ -42,7 +43,7 @@ impl Mocks<'_> {
                 .await
             {
                 Ok(reply) => {
-                    if let Some(result) = last_object(&reply.output.text) {
+                    if let Some(result) = last_object(&finished_text(&reply).unwrap_or_default()) {
                         return Ok(result);
                     }
                 }

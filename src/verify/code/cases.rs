@@ -71,13 +71,14 @@ fn difference(found: &str, expected: &str, tolerance: Option<f64>) -> Option<Fai
     }
 }
 
-/// Whole numbers must be equal, since a large count that is off by one is within any tolerance.
+/// A whole number gets no relative tolerance, since a large count that is off by one is within any.
 fn is_close(expected: &str, found: &str, tolerance: f64) -> bool {
     let number = |word: &str| word.parse::<f64>().ok().filter(|number| number.is_finite());
-    let is_decimal = expected.contains(['.', 'e', 'E']) || found.contains(['.', 'e', 'E']);
-    let pair = number(expected).zip(number(found)).filter(|_| is_decimal);
+    let [is_decimal, found_decimal] = [expected, found].map(|it| it.contains(['.', 'e', 'E']));
+    let pair = number(expected).zip(number(found)).filter(|_| is_decimal || found_decimal);
     pair.is_some_and(|(expected, found)| {
-        (expected - found).abs() <= tolerance * expected.abs().max(1.0)
+        (expected - found).abs()
+            <= tolerance * if is_decimal { expected.abs().max(1.0) } else { 1.0 }
     })
 }
 
@@ -94,6 +95,7 @@ mod tests {
             ("", "0", None, false),
             ("yes", "YES", None, false),
             ("0.5", "0.50", None, false),
+            ("1000000008.0", "1000000007", Some(1e-6), false),
             ("0.3333333", "0.333333333", Some(1e-6), true),
             ("2", "2.0", Some(1e-6), true),
             ("0.334", "0.333", Some(1e-6), false),

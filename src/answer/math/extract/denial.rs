@@ -9,13 +9,18 @@ const RETRACTIONS: [&str; 4] =
 /// Whether the text before a value denies it.
 pub fn precedes(before: &str) -> bool {
     let before = before.trim_end_matches([' ', '$', '*', '(', '\\']);
-    BEFORE.iter().any(|words| before.ends_with(words))
+    let is_whole = |rest: &str| !rest.ends_with(char::is_alphabetic) || rest.ends_with("can");
+    BEFORE.iter().any(|words| {
+        before.strip_suffix(words).is_some_and(|rest| words.starts_with("n't") || is_whole(rest))
+    })
 }
 
 /// Whether the text after a value denies it.
 pub fn follows(after: &str) -> bool {
     let after = after.trim_start_matches([' ', '$', '*', ')', '\\']);
-    AFTER.iter().any(|words| after.starts_with(words))
+    AFTER.iter().any(|words| {
+        after.strip_prefix(words).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+    })
 }
 
 /// Whether a text in lower case goes back on what came before it.

@@ -12,12 +12,12 @@ const KEYS: [&str; 6] = [
     "'final_answer'",
 ];
 /// Commands whose first letter makes a valid escape, so that JSON would mangle them.
-const COMMANDS: [&str; 14] = [
+const COMMANDS: [&str; 21] = [
     "frac", "floor", "boxed", "begin", "binom", "beta", "text", "times", "theta", "tan", "tfrac",
-    "right", "rfloor", "neq",
+    "right", "rfloor", "neq", "ne ", "to ", "tau", "rho", "rangle", "rceil", "triangle",
 ];
 
-pub(super) fn find(reply: &str) -> Option<Marked> {
+pub(super) fn find(reply: &str, options: usize) -> Option<Marked> {
     let (at, key) = KEYS.into_iter().filter_map(|key| Some((last(reply, key)?, key))).max()?;
     let value = reply[at + key.len()..].trim_start().strip_prefix(':')?.trim_start();
     let text = match value.chars().next() {
@@ -30,7 +30,10 @@ pub(super) fn find(reply: &str) -> Option<Marked> {
     if text.as_deref().is_some_and(|text| matches!(text.trim(), "" | "null")) {
         return None;
     }
-    Some(Marked { at: reply.len() - value.len(), text: text.and_then(|text| stated(&text, 0)) })
+    Some(Marked {
+        at: reply.len() - value.len(),
+        text: text.and_then(|text| stated(&text, options)),
+    })
 }
 
 /// A quote ends the string only where the field can end.

@@ -38,7 +38,7 @@ pub fn marked_answer(text: &str, options: usize) -> Option<String> {
 }
 
 fn marked(reply: &str, options: usize) -> Option<Marked> {
-    let structured = [boxes::find(reply), json::find(reply), tagged(reply, options)];
+    let structured = [boxes::find(reply), json::find(reply, options), tagged(reply, options)];
     let structured = structured.into_iter().flatten().max_by_key(|marked| marked.at);
     let after =
         structured.as_ref().map_or(0, |marked| marked.at).max(reply.len() - tail(reply).len());

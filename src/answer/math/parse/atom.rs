@@ -167,7 +167,9 @@ impl Parser {
 
     fn arguments(&mut self) -> Option<Vec<Expr>> {
         let inner = self.operand()?;
-        Some(if matches!(inner.op, Op::Tuple(_) | Op::Set) { inner.args } else { vec![inner] })
+        let args =
+            if matches!(inner.op, Op::Tuple(_) | Op::Set) { inner.args } else { vec![inner] };
+        Some(args).filter(|args| !args.is_empty())
     }
 
     fn root(&mut self) -> Option<Expr> {
