@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
-
 use tokio::sync::Semaphore;
 
 use crate::error::Diagnostic;
@@ -28,8 +27,30 @@ impl Hook {
         Self { command, timeout, places: Semaphore::new(at_once), warned: Once::new() }
     }
 
-    /// What it printed, or what it did instead. The outer error is for a command that cannot run.
-    pub async fn ask(&self, input: &Value) -> Result<Result<String, String>, Diagnostic> {
+    /// Its answer, or what it did instead. The outer error is for a command that cannot run.
+    ///
+    /// `read` gets all of the output, or else its last line, so that a command may log before it
+    /// answers. `noun` says what that should be.
+    pub async fn ask<T>(
+        &self,
+        input: &Value,
+        noun: &str,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<Result<T, String>, Diagnostic> {
+        let answer = self.run(input).await?.and_then(|printed| {
+            let last = printed.trim().lines().next_back().unwrap_or_default();
+            read(&printed)
+                .or_else(|| read(last))
+                .ok_or_else(|| format!("printed `{}`, which is no {noun}", excerpt(last, 100)))
+        });
+        Ok(answer.map_err(|cause| {
+            // The first failure is often a mistake that every call will repeat.
+            self.warned.call_once(|| tracing::warn!("`{}` {cause}", self.command));
+            format!("the command {cause}")
+        }))
+    }
+
+    async fn run(&self, input: &Value) -> Result<Result<String, String>, Diagnostic> {
         let _place = self.places.acquire().await;
         let unrunnable = |cause: &dyn std::fmt::Display| {
             Diagnostic::bad_input(format!("cannot run `{}`: {cause}", self.command))
@@ -52,10 +73,5 @@ impl Hook {
             Some(code) if process::UNRUNNABLE.contains(&code) => Err(unrunnable(&last_words)),
             _ => Ok(Err(format!("failed ({}) {last_words}", output.status).trim_end().into())),
         }
-    }
-
-    /// The first failure is shown, since it is often a mistake that every call will repeat.
-    pub fn warn_once(&self, cause: &str) {
-        self.warned.call_once(|| tracing::warn!("`{}` {cause}", self.command));
     }
 }

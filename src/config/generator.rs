@@ -57,7 +57,7 @@ impl Generation {
             endpoints.iter().find_map(|it| it.require_key(self.api_key_env.is_some()).err());
         let urls: Vec<_> = endpoints.iter().map(Endpoint::public_url).collect();
         self.base_url = Some(urls.join(",")).filter(|urls| !urls.is_empty());
-        self.api = endpoints.first().and_then(|endpoint| endpoint.api);
+        self.api = endpoints.first().and_then(Endpoint::api);
         let sampling = self.sampling(provider)?;
         let usual = match endpoints.len() {
             0 => LOCAL_CONCURRENCY,
@@ -167,7 +167,7 @@ impl Generation {
             (_, Some(urls)) => {
                 let endpoints = replica_urls(urls).map(|url| self.endpoint(provider, Some(url)));
                 let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
-                if endpoints.iter().any(|it| it.api != endpoints[0].api) {
+                if endpoints.iter().any(|it| it.api() != endpoints[0].api()) {
                     let error =
                         Diagnostic::bad_input("the URLs in `base_url` are for different APIs");
                     return Err(error.hint("choose one with `--api`"));

@@ -145,7 +145,7 @@ impl Scoring<'_> {
                 ))
                 .hint(format!("name a model on OpenAI or a compatible server in `{place}`")))
             }
-            (Kind::Logprob, Some(at)) if at.is_official() || at.api != Some(Api::Chat) => {
+            (Kind::Logprob, Some(at)) if at.is_official() || at.api() != Some(Api::Chat) => {
                 Ok(Method::Sampled)
             }
             _ => Ok(Method::Measure(caller)),

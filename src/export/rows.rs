@@ -175,7 +175,7 @@ fn whole_pool(pool: &Pool, examples: &[Example], stylist: &Stylist, score: &str)
             .unwrap_or_default();
         let mut fields = object(json!({
             "reasoning_content": row.reasoning.as_ref().filter(|_| stylist.reasoning != Reasoning::Drop),
-            "tool_calls": (!calls.is_empty()).then(|| calls.iter().map(crate::pool::ToolCall::to_chat).collect::<Value>()),
+            "tool_calls": crate::pool::ToolCall::to_chat(&calls),
             "finish_reason": (row.status == Status::Truncated).then_some("length"),
         }));
         fields.retain(|_, value| !value.is_null());

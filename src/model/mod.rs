@@ -14,6 +14,7 @@ mod openai;
 mod price;
 mod readout;
 mod settings;
+mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -123,14 +124,9 @@ impl Output {
     /// The turn that a conversation goes on from.
     pub fn to_message(&self) -> Message {
         let mut message = Message::new(Role::Assistant, &self.text);
-        message.fields = http::wire::object([
+        message.fields = wire::object([
             ("reasoning_content", Some(&*self.reasoning).filter(|text| !text.is_empty()).into()),
-            (
-                "tool_calls",
-                (!self.calls.is_empty())
-                    .then(|| self.calls.iter().map(ToolCall::to_chat).collect::<Value>())
-                    .into(),
-            ),
+            ("tool_calls", ToolCall::to_chat(&self.calls).into()),
             (NATIVE, self.native.clone()),
         ]);
         message
@@ -187,17 +183,22 @@ impl Failure {
     }
 }
 
+/// What a response's headers say is left of a limit.
+#[derive(Clone, Copy, Debug)]
+struct Quota {
+    remaining: f64,
+    reset: Duration,
+}
+
 /// What a provider tells the caller while a request is under way.
 trait Observer: Sync {
     /// The server answered with these limits, accepting the request or not.
-    fn answered(&self, quotas: [Option<call::Quota>; 2], rate_limited: bool);
+    fn answered(&self, quotas: [Option<Quota>; 2], rate_limited: bool);
     /// The model has read the prompt and begun to write.
     fn began(&self);
 }
 
-struct Backend(Kind);
-
-enum Kind {
+enum Backend {
     Http(Box<http::Client>),
     Replicas(Replicas),
     Cli(Box<cli::Oracle>),
@@ -209,14 +210,14 @@ impl Backend {
     /// Prepares a client, or downloads and loads the embedded model.
     #[cfg_attr(not(feature = "local"), expect(clippy::unused_async))]
     async fn connect(settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self(match &settings.endpoints[..] {
-            [only] => Kind::Http(Box::new(http::Client::new(only, settings)?)),
-            [_, ..] => Kind::Replicas(Replicas::new(settings)?),
+        Ok(match &settings.endpoints[..] {
+            [only] => Self::Http(Box::new(http::Client::new(only, settings)?)),
+            [_, ..] => Self::Replicas(Replicas::new(settings)?),
             #[cfg(feature = "local")]
-            [] => Kind::Local(Box::new(local::Engine::load(settings).await?)),
+            [] => Self::Local(Box::new(local::Engine::load(settings).await?)),
             #[cfg(not(feature = "local"))]
             [] => return Err(no_engine().into()),
-        }))
+        })
     }
 
     /// Makes one attempt. Returns the output and the parameters sent.
@@ -225,12 +226,12 @@ impl Backend {
         request: &Request,
         observer: &impl Observer,
     ) -> Result<(Output, Json), Failure> {
-        match &self.0 {
-            Kind::Http(client) => client.send(request, observer).await,
-            Kind::Replicas(replicas) => Box::pin(replicas.send(request, observer)).await,
-            Kind::Cli(oracle) => Box::pin(oracle.send(request)).await,
+        match self {
+            Self::Http(client) => client.send(request, observer).await,
+            Self::Replicas(replicas) => Box::pin(replicas.send(request, observer)).await,
+            Self::Cli(oracle) => Box::pin(oracle.send(request)).await,
             #[cfg(feature = "local")]
-            Kind::Local(engine) => {
+            Self::Local(engine) => {
                 // The samples of a prompt share a batch, so none should wait for another.
                 observer.began();
                 engine.send(request).await

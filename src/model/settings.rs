@@ -1,7 +1,9 @@
 //! Which model to call, and how.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -252,5 +254,16 @@ impl<'de> Deserialize<'de> for Reasoning {
         }
 
         deserializer.deserialize_any(Visitor)
+    }
+}
+
+/// Warns once about each setting that the user gave and a format has no place for.
+pub fn warn_unsent<const N: usize>(api: &str, settings: [(&str, bool); N]) {
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    for (name, _) in settings.into_iter().filter(|(_, is_set)| *is_set) {
+        let warning = format!("{api} has no `{name}`, so it is left out");
+        if WARNED.lock().expect("no holder panics").insert(warning.clone()) {
+            tracing::warn!("{warning}");
+        }
     }
 }

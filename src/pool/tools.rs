@@ -129,9 +129,10 @@ impl ToolCall {
         })
     }
 
-    /// As an item of `tool_calls`.
-    pub fn to_chat(&self) -> Value {
-        json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}})
+    /// The `tool_calls` of a message, if it has any.
+    pub fn to_chat(calls: &[Self]) -> Option<Vec<Value>> {
+        let item = |Self { id, name, arguments }: &Self| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+        (!calls.is_empty()).then(|| calls.iter().map(item).collect())
     }
 
     pub fn parsed_arguments(&self) -> Result<Map<String, Value>, String> {

@@ -18,7 +18,8 @@ use crate::{digest, prompts};
 pub const DEFAULT_TEMPLATE: &str = include_str!("../../prompts/answer.jinja");
 const NAME: &str = "template";
 const VARIABLES: [&str; 6] = ["prompt", "choices", "letters", "options", "form", "task"];
-/// The digests of earlier default templates. They give a pool the prompt that this one gives it.
+/// The digests of the default templates that stored runs may have. They give such a pool the prompt
+/// that this one gives it, so it can be resumed.
 const FORMER_DEFAULTS: [&str; 1] = ["44f8ffc69ecd5b2d"];
 
 /// Whether this is a default template of any version.

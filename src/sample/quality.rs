@@ -5,7 +5,7 @@ use crate::pool::{Candidate, Json, Status};
 const SHORT_CHARACTERS: usize = 50;
 const SUBSTANTIVE_WORDS: usize = 8;
 
-/// The first of a row's details. It is written by hand, since every candidate pays for it.
+/// The first of a row's details. The JSON is formatted directly, since this runs for every candidate.
 pub fn details(candidate: &Candidate) -> Json {
     let [response, reasoning] = [&candidate.response, &candidate.reasoning]
         .map(|text| text.as_deref().unwrap_or_default().trim());

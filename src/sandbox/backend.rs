@@ -1,17 +1,13 @@
 //! The ways to start a runner, and choosing one.
 
-use std::pin::Pin;
-
 use anyhow::Result;
-use bytes::Bytes;
 use clap::ValueEnum;
-use futures_util::stream::BoxStream;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWrite;
 
 use super::bubblewrap::Bubblewrap;
 use super::docker::{Container, Engine};
+use super::protocol::Link;
 use super::{Limits, Settings};
 use crate::error::Diagnostic;
 
@@ -27,19 +23,6 @@ pub enum Kind {
 pub enum Backend {
     Docker(Engine),
     Bubblewrap(Bubblewrap),
-}
-
-/// The standard streams of a runner. Its output ends when it does.
-pub struct Link {
-    pub input: Pin<Box<dyn AsyncWrite + Send>>,
-    pub output: BoxStream<'static, Chunk>,
-    /// What it must be sent first.
-    pub preamble: String,
-}
-
-pub enum Chunk {
-    Stdout(Bytes),
-    Stderr(Bytes),
 }
 
 /// What a runner runs in.
@@ -77,8 +60,12 @@ impl Backend {
 
     pub async fn launch(&self, limits: &Limits) -> Result<(Link, Instance)> {
         match self {
-            Self::Docker(engine) => engine.launch(limits).await,
-            Self::Bubblewrap(bubblewrap) => bubblewrap.launch(limits),
+            Self::Docker(engine) => {
+                engine.launch(limits).await.map(|(link, it)| (link, Instance::Container(it)))
+            }
+            Self::Bubblewrap(bubblewrap) => {
+                bubblewrap.launch(limits).map(|(link, it)| (link, Instance::Process(it)))
+            }
         }
     }
 

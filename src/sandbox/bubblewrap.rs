@@ -10,8 +10,7 @@ use tokio::io::AsyncRead;
 use tokio::process::Command;
 use tokio_util::io::ReaderStream;
 
-use super::backend::{Chunk, Instance, Link};
-use super::protocol::{ENVIRONMENT, Start, USER};
+use super::protocol::{Chunk, ENVIRONMENT, Link, Start, USER};
 use super::{Limits, Settings};
 use crate::error::Diagnostic;
 
@@ -49,7 +48,7 @@ impl Bubblewrap {
         Ok(Self { program, root, help })
     }
 
-    pub fn launch(&self, limits: &Limits) -> Result<(Link, Instance)> {
+    pub fn launch(&self, limits: &Limits) -> Result<(Link, tokio::process::Child)> {
         let Start { argv, preamble } = Start::new(limits, true);
         let mut command = Command::new(&self.program);
         command.args(self.flags(limits)).args(argv).current_dir("/");
@@ -75,7 +74,7 @@ impl Bubblewrap {
             chunks(process.stderr.take()).map(Chunk::Stderr),
         );
         let input = Box::pin(process.stdin.take().expect("it is piped"));
-        Ok((Link { input, output: output.boxed(), preamble }, Instance::Process(process)))
+        Ok((Link { input, output: output.boxed(), preamble }, process))
     }
 
     fn flags(&self, limits: &Limits) -> Vec<OsString> {

@@ -72,11 +72,11 @@ pub async fn examine(settings: Settings) -> Result<String, Diagnostic> {
         );
     }
     let sandbox = Sandbox::new(settings);
-    let ran = sandbox.run(&Task::Python { program: "", stdin: "" }).await;
+    let ran = sandbox.probe().await;
     sandbox.close().await;
     let is_docker =
         matches!(sandbox.backend.get(), Some(Ok(it)) if matches!(**it, Backend::Docker(_)));
-    ran.map(|_| format!("a program ran in {}", if is_docker { "Docker" } else { "bubblewrap" }))
+    ran.map(|()| format!("a program ran in {}", if is_docker { "Docker" } else { "bubblewrap" }))
 }
 
 /// Starts nothing until it is first used.
@@ -101,6 +101,11 @@ impl Sandbox {
 
     pub fn limits(&self) -> &Limits {
         &self.settings.limits
+    }
+
+    /// Fails unless it can run a program.
+    pub async fn probe(&self) -> Result<(), Diagnostic> {
+        self.run(&Task::Python { program: "", stdin: "" }).await.map(drop)
     }
 
     /// An error means that there is no sandbox to be had. It says nothing about the task.

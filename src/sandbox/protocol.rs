@@ -1,9 +1,13 @@
 //! What is said to the runner inside a sandbox, and what it answers: a line of JSON each.
 
 use std::collections::BTreeMap;
+use std::pin::Pin;
 
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::io::AsyncWrite;
 
 use super::Limits;
 
@@ -31,6 +35,19 @@ pub const ENVIRONMENT: [(&str, &str); 6] = [
     ("OPENBLAS_NUM_THREADS", "1"),
     ("OMP_NUM_THREADS", "1"),
 ];
+
+/// The standard streams of a runner. Its output ends when it does.
+pub struct Link {
+    pub input: Pin<Box<dyn AsyncWrite + Send>>,
+    pub output: BoxStream<'static, Chunk>,
+    /// What it must be sent first.
+    pub preamble: String,
+}
+
+pub enum Chunk {
+    Stdout(Bytes),
+    Stderr(Bytes),
+}
 
 /// `verifiers/code/tasks.py` has a function for each.
 #[derive(Serialize)]

@@ -10,7 +10,8 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use super::backend::{Backend, Chunk, Link};
+use super::backend::Backend;
+use super::protocol::{Chunk, Link};
 use super::{Limits, Outcome};
 use crate::words::excerpt;
 

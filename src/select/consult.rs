@@ -3,14 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde_json::{Map, Value};
-
+use super::hearing::{Decision, Hearing};
 use super::{Selector, pairwise, rules, synthesize, usc};
 use crate::answer::math;
 use crate::model::{Caller, Lost, Output, Purchases, Reply};
 use crate::pool::{Brief, Candidate, Draft, Json, Origin, Outcome, Pool, Selection, Tool};
-use crate::{digest, prompts, sample};
+use crate::{digest, sample};
 
 /// How many of the best `hybrid` compares.
 const FINALISTS: usize = 3;
@@ -19,65 +17,6 @@ pub struct Consultant {
     pub caller: Arc<Caller>,
     /// A digest of the model's settings.
     pub settings: String,
-}
-
-/// One selector's access to the model, for one pool.
-pub(super) struct Hearing<'a> {
-    caller: &'a Caller,
-    stage: &'a str,
-    brief: &'a Brief,
-    purchases: &'a Purchases,
-}
-
-#[derive(Default)]
-pub(super) struct Decision {
-    pub choice: Option<u32>,
-    pub details: Map<String, Value>,
-    /// A new candidate, which is the choice: the reply, and the answer in it.
-    pub synthesis: Option<(Reply, String)>,
-}
-
-impl Decision {
-    pub fn chosen(idx: u32) -> Self {
-        Self { choice: Some(idx), ..Self::default() }
-    }
-
-    pub fn abstained(reason: &str) -> Self {
-        Self::default().with("reason", reason)
-    }
-
-    #[must_use]
-    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
-        self.details.insert(key.into(), serde_json::json!(value));
-        self
-    }
-}
-
-impl Hearing<'_> {
-    /// Shows the model the problem and these candidates. `at` tells the call from the selector's others.
-    pub async fn ask(
-        &self,
-        template: &str,
-        drafts: &[&Draft],
-        at: [u32; 2],
-    ) -> Result<Reply, Lost> {
-        let responses: Vec<_> =
-            drafts.iter().map(|it| prompts::shortened_among(&it.response, drafts.len())).collect();
-        let shown = serde_json::json!({"problem": prompts::shortened(&self.brief.instruction()), "responses": responses});
-        let question = prompts::question(template, &shown);
-        self.caller.ask((self.stage, at[0], at[1]), question, &Arc::default(), self.purchases).await
-    }
-}
-
-/// What a reply's last line names. Quotations are on one line of JSON, so none of them can be it.
-pub(super) fn named_choice(reply: &Reply) -> Option<String> {
-    let text = sample::finished_text(reply)?.to_lowercase();
-    let line = text.lines().rfind(|line| line.contains(char::is_alphanumeric))?;
-    let line = line.rfind("choice:").filter(|_| !line.contains('"')).map_or(line, |at| &line[at..]);
-    let is_filler =
-        |word: &str| ["", "choice", "final", "response", "number", "label"].contains(&word);
-    let mut words = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !is_filler(word));
-    words.next().filter(|_| words.next().is_none()).map(Into::into)
 }
 
 impl Consultant {

@@ -4,6 +4,7 @@
 //! only an answer key could tell. The one exception is `verified`, which says so in its name.
 
 mod consult;
+mod hearing;
 mod pairwise;
 mod rules;
 mod selector;

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use futures_util::future::{join, join_all};
 use serde_json::json;
 
-use super::consult::{Decision, Hearing, named_choice};
+use super::hearing::{Decision, Hearing, named_choice};
 use crate::model::Lost;
 use crate::pool::Draft;
 use crate::prompts;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::consult::{Decision, Hearing};
+use super::hearing::{Decision, Hearing};
 use crate::model::Lost;
 use crate::pool::Draft;
 use crate::prompts;

@@ -1,6 +1,6 @@
 //! Universal self-consistency (arXiv 2311.17311): a model names the most consistent candidate.
 
-use super::consult::{Decision, Hearing, named_choice};
+use super::hearing::{Decision, Hearing, named_choice};
 use crate::model::Lost;
 use crate::pool::Draft;
 use crate::prompts;

@@ -26,8 +26,8 @@ pub async fn complete(
     if let Some(reasoning) = reasoning {
         message["reasoning_content"] = reasoning.into();
     }
-    if !calls.is_empty() {
-        message["tool_calls"] = calls.iter().map(ToolCall::to_chat).collect();
+    if let Some(calls) = ToolCall::to_chat(&calls) {
+        message["tool_calls"] = calls.into();
     }
     let finish = if is_cut_off {
         "length"

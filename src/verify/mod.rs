@@ -7,7 +7,6 @@ mod math;
 mod refusal;
 mod tool;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use clap::ValueEnum;
@@ -23,7 +22,7 @@ use crate::answer::{self, Kind};
 use crate::error::Diagnostic;
 use crate::hook::Hook;
 use crate::model::{Caller, Purchases};
-use crate::pool::{Candidate, Check, Language, Pool, Problem, Status, Task, Verdict};
+use crate::pool::{Candidate, Check, Language, Pool, Problem, Status, Verdict};
 
 /// The registry. A new verifier is a variant here, and a module.
 #[derive(
@@ -165,7 +164,8 @@ impl Checkers {
                 math::check(problem, waiting.iter().map(|it| it.answer.as_deref()))
             }
             (Some(Verifier::Code), Kind::Code(task), _) => {
-                Box::pin(self.check_code(problem, task, &waiting)).await?
+                let programs: Vec<_> = waiting.iter().map(|it| it.answer.as_deref()).collect();
+                Box::pin(self.code.check_all(problem, task, &programs)).await?
             }
             (Some(Verifier::Tool), ..) => {
                 Box::pin(tool::check(&self.tools, problem, &mut waiting)).await?
@@ -202,22 +202,6 @@ impl Checkers {
                 .await;
         }
         Ok(())
-    }
-
-    /// Identical programs run once.
-    async fn check_code(
-        &self,
-        problem: &Problem,
-        task: &Task,
-        candidates: &[&mut Candidate],
-    ) -> Result<Vec<Finding>, Diagnostic> {
-        let suite = self.code.suite(problem, task, problem.tests()).await?;
-        let programs = || candidates.iter().map(|candidate| candidate.answer.as_deref());
-        let distinct: BTreeSet<_> = programs().collect();
-        let checks =
-            distinct.iter().map(|&program| self.code.check(&suite, task.language, program));
-        let findings: BTreeMap<_, _> = distinct.iter().zip(try_join_all(checks).await?).collect();
-        Ok(programs().map(|program| findings[&program].clone()).collect())
     }
 
     /// Ends whatever was started for checking.

@@ -15,9 +15,8 @@ from typing import Any, NoReturn
 
 import python_tests
 from honesty import PROGRAM
-from python_tests import TESTS, compiled
+from python_tests import REPORT, TESTS, compiled
 
-REPORT = 3
 # Tasks whose stdout nobody reads.
 SILENT = {"python_tests"}
 COMPILED = {

@@ -61,7 +61,7 @@ impl<'a> Outline<'a> {
         self.statements.iter().any(|statement| statement.binds.contains(&name))
     }
 
-    /// `Sure` parses too.
+    /// Parsing is not enough: a word of prose such as `Sure` is a valid program.
     pub fn is_code(&self) -> bool {
         self.error.is_none() && self.tokens.iter().any(|token| ["(", "=", "return"].contains(token))
     }

@@ -1,6 +1,6 @@
 //! Multiple choice: the options that a prompt lists, and the letters that an answer names.
 
-use super::extract::denial;
+use super::denial;
 
 /// Wrappers that say nothing about which letter is meant.
 const WRAPPERS: [&str; 8] =

@@ -196,6 +196,15 @@ impl Expr {
         }
     }
 
+    /// A label in words, as in "the area is 4". Its quotes keep it apart from any variable.
+    pub fn worded(words: &str) -> Self {
+        Self::symbol(format!("“{words}”"))
+    }
+
+    pub fn is_worded(&self) -> bool {
+        self.variable().is_some_and(|name| name.starts_with('“'))
+    }
+
     pub fn is_constant(&self) -> bool {
         !self.any(&|part| part.variable().is_some() || matches!(part.op, Op::Call(_)))
     }

@@ -7,6 +7,7 @@
 
 mod choices;
 mod compare;
+mod denial;
 mod expr;
 mod extract;
 mod lex;

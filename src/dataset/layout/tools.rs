@@ -32,8 +32,7 @@ pub fn take_expected_calls(
     } else if let Some(malformed) = fields.get(CALLS[0]).filter(|it| !is_blank(it)) {
         return Err(wrong_type(CALLS[0], "a list of `{name, arguments}`", malformed));
     } else {
-        let calls = reference.map(Message::calls).filter(|calls| has_tools && !calls.is_empty());
-        calls.map(|calls| calls.iter().map(ToolCall::to_chat).collect())
+        reference.filter(|_| has_tools).and_then(|reply| ToolCall::to_chat(&reply.calls()))
     };
     fields.extend(expected.map(|calls| (CALLS[0].into(), calls.into())));
     Ok(())

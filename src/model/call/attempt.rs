@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::Hold;
-use super::{Caller, Lost, Purchases, Quota};
-use crate::model::{Failure, Observer, Output, Reply, Request, likely_tokens};
+use super::{Caller, Lost, Purchases};
+use crate::model::{Failure, Observer, Output, Quota, Reply, Request, likely_tokens};
 use crate::pool::{Json, Usage, Usd};
 use crate::store::CallKey;
 

@@ -19,11 +19,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use batch::Batches;
 pub use ledger::{Ledger, Purchases};
-pub use pace::Quota;
 pub use traffic::Traffic;
 
 use super::cli::Oracle;
-use super::{Backend, Kind, Options, Provider, Reply, Request, Settings};
+use super::{Backend, Options, Provider, Reply, Request, Settings};
 use crate::digest;
 use crate::error::Diagnostic;
 use crate::pool::{Message, ProblemKey};
@@ -100,10 +99,7 @@ impl Caller {
     /// It is asked once, since the CLI does its own pacing and retrying.
     pub fn of_cli(oracle: Oracle, model: String) -> Self {
         let settings = Settings::plain(Provider::Claude, model, oracle.cli.timeout);
-        Self {
-            backend: OnceCell::from(Ok(Backend(Kind::Cli(Box::new(oracle))))),
-            ..Self::new(settings)
-        }
+        Self { backend: OnceCell::from(Ok(Backend::Cli(Box::new(oracle)))), ..Self::new(settings) }
     }
 
     /// Does now what the first call would otherwise do, such as loading the embedded model.

@@ -10,20 +10,13 @@ use tokio::time::{Instant, sleep_until};
 
 use super::rate::LearnedRate;
 use super::traffic::Counter;
-use crate::model::Limits;
+use crate::model::{Limits, Quota};
 
 /// A quota's reset is when it will be full again, but most refill steadily until then. Waiting
 /// all of it would waste what has come back, so a spent quota is tried again after this long.
 const QUOTA_RECHECK: Duration = Duration::from_secs(5);
 /// Timers fire late. A schedule may catch up by this much, so that lateness costs no throughput.
 const CATCH_UP: Duration = Duration::from_millis(20);
-
-/// What a response's headers say is left of a limit.
-#[derive(Clone, Copy, Debug)]
-pub struct Quota {
-    pub remaining: f64,
-    pub reset: Duration,
-}
 
 pub struct Pacer {
     /// Whoever holds this is next, and the rest wait in order.

@@ -4,9 +4,11 @@ mod reader;
 
 use serde_json::{Value, json};
 
-use super::http::adapt::{self, Names};
-use super::http::warn_unsent;
-use super::http::wire::{self, Body, Reader, Turn, Wire, non_empty, object};
+pub use reader::bill;
+
+use super::settings::warn_unsent;
+use super::wire::adapt::{self, Names};
+use super::wire::{self, Body, Reader, Turn, Wire, non_empty, object};
 use super::{Reasoning, Request, Settings};
 use crate::pool::{Role, ToolCall};
 
@@ -85,6 +87,7 @@ fn thinking(model: &str, reasoning: Reasoning, max_tokens: u32) -> (Value, Optio
 fn message(turns: &[Turn]) -> Value {
     let Turn { message, calls, native, .. } = &turns[0];
     let result = |Turn { message, answers, .. }: &Turn| {
+        // A mock tool that fails gives an object with this as its first key.
         let (id, is_error) =
             (answers.as_deref().map(adapt::plain), message.content.starts_with("{\"error\":"));
         json!({"type": "tool_result", "tool_use_id": id, "content": message.content, "is_error": is_error})

@@ -7,8 +7,8 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::model::http::errors::ApiError;
-use crate::model::http::wire::{self, Reader, append};
+use crate::model::wire::errors::ApiError;
+use crate::model::wire::{self, Reader, append};
 use crate::model::{Bill, Finish, Output};
 use crate::pool::{Tokens, ToolCall};
 
@@ -86,7 +86,7 @@ impl MessagesReader {
 }
 
 /// Anthropic counts cached tokens beside the input, and we count them within it.
-fn bill(usage: &Value) -> Option<Bill> {
+pub fn bill(usage: &Value) -> Option<Bill> {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let cached = count(&usage["cache_read_input_tokens"]);
     let cache_writes = count(&usage["cache_creation_input_tokens"]);

@@ -7,8 +7,8 @@ use std::io::{self, BufRead, BufReader};
 
 use serde_json::Value;
 
-use crate::model::Bill;
-use crate::pool::{Message, Role, Tokens, ToolCall};
+use crate::model::{Bill, claude};
+use crate::pool::{Message, Role, ToolCall};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -93,13 +93,10 @@ impl Transcript {
             .into_iter()
             .flatten()
             .filter(|block| block["type"] == "tool_use");
-        let calls: Vec<_> = turn
-            .calls()
-            .into_iter()
-            .chain(uses.filter_map(ToolCall::read))
-            .map(|call| call.to_chat())
-            .collect();
-        turn.fields.extend((!calls.is_empty()).then(|| ("tool_calls".into(), calls.into())));
+        let calls: Vec<_> =
+            turn.calls().into_iter().chain(uses.filter_map(ToolCall::read)).collect();
+        turn.fields
+            .extend(ToolCall::to_chat(&calls).map(|calls| ("tool_calls".into(), calls.into())));
         self.turns.push(turn);
         self.last_id = id;
     }
@@ -115,25 +112,18 @@ impl Transcript {
             .filter(|text| !text.trim().is_empty())
             .or(last)
             .unwrap_or_default();
-        let (subtype, count) = (line["subtype"].as_str().unwrap_or("success"), |key: &str| {
-            line["usage"][key].as_u64().unwrap_or(0)
-        });
+        let subtype = line["subtype"].as_str().unwrap_or("success");
         // `success` may come with `is_error`, and the text is then the error.
         let cause =
             line["errors"][0].as_str().unwrap_or(if subtype == "success" { text } else { subtype });
-        let (cached, cache_writes) =
-            (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
-        let input = count("input_tokens").saturating_add(cached).saturating_add(cache_writes);
         Conclusion {
             text: text.into(),
             failure: (line["is_error"] == true || subtype != "success")
                 .then(|| crate::words::excerpt(cause, 200)),
             is_cut_off: subtype.starts_with("error_max_"),
             bill: Bill {
-                tokens: Tokens { input, cached, output: count("output_tokens"), reasoning: 0 },
-                cache_writes,
-                long_cache_writes: 0,
                 usd: line["total_cost_usd"].as_f64(),
+                ..claude::bill(&line["usage"]).unwrap_or_default()
             },
         }
     }

@@ -12,11 +12,17 @@ use crate::net::{self, variable};
 #[derive(Clone)]
 pub struct Endpoint {
     base: Url,
-    /// Absent for Claude, which has one format.
-    pub api: Option<Api>,
+    pub(super) family: Family,
     pub(super) key: Option<Key>,
     /// The variable that the key is, or would be, read from.
     key_variable: String,
+}
+
+/// Whose API a server has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    OpenAi(Api),
+    Claude,
 }
 
 /// It cannot be shown or serialized.
@@ -54,7 +60,7 @@ fn vendor(provider: Provider) -> Vendor {
             url_variable: "ANTHROPIC_BASE_URL",
             key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         },
-        _ => Vendor {
+        Provider::Openai | Provider::Local => Vendor {
             url: "https://api.openai.com/v1",
             url_variable: "OPENAI_BASE_URL",
             key_variables: &["OPENAI_API_KEY"],
@@ -94,11 +100,18 @@ impl Endpoint {
         }
         .to_owned();
         base.set_path(&path);
-        let mut endpoint =
-            Self { base, api: None, key: None, key_variable: vendor.key_variables[0].into() };
+        let mut endpoint = Self {
+            base,
+            family: Family::Claude,
+            key: None,
+            key_variable: vendor.key_variables[0].into(),
+        };
         let responses = route.map_or(endpoint.is_official(), |route| route == "/responses");
         let usual = if responses { Api::Responses } else { Api::Chat };
-        endpoint.api = (provider == Provider::Openai).then(|| api.unwrap_or(usual));
+        endpoint.family = match provider {
+            Provider::Claude => Family::Claude,
+            Provider::Openai | Provider::Local => Family::OpenAi(api.unwrap_or(usual)),
+        };
         Ok(endpoint)
     }
 
@@ -142,6 +155,14 @@ impl Endpoint {
             self.public_url()
         ))
         .hint(format!("run `export {name}=…`, or point `--base-url` at a server that needs none")))
+    }
+
+    /// Claude has one format, and so none to choose.
+    pub fn api(&self) -> Option<Api> {
+        match self.family {
+            Family::OpenAi(api) => Some(api),
+            Family::Claude => None,
+        }
     }
 
     /// Whether this is the vendor's own host.
@@ -200,7 +221,7 @@ mod tests {
 
     #[test]
     fn responses_is_the_default_on_the_vendors_host_only() {
-        let api = |url| Endpoint::at(Provider::Openai, Some(url), None).unwrap().api.unwrap();
+        let api = |url| Endpoint::at(Provider::Openai, Some(url), None).unwrap().api().unwrap();
         assert_eq!(api("https://api.openai.com/v1"), Api::Responses);
         assert_eq!(api("https://api.openai.com.example.org/v1"), Api::Chat);
         assert_eq!(api("http://localhost:8000/v1/responses"), Api::Responses);

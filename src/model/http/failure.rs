@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 
 use reqwest::header::HeaderMap;
 
-use super::errors::{ApiError, Kind};
 use super::quirks::{self, Quirk};
-use super::wire::Body;
 use super::{Client, headers};
 use crate::error::Diagnostic;
+use crate::model::wire::Body;
+use crate::model::wire::errors::{ApiError, Kind};
 use crate::model::{Api, Failure, Overrides};
 use crate::{net, words};
 
@@ -84,7 +84,7 @@ impl Client {
     }
 
     fn adjust(&self, error: &ApiError, sent: &Body, cause: &str) -> bool {
-        let learnt = self.quirks.learn(error, sent, self.endpoint.api == Some(Api::Chat));
+        let learnt = self.quirks.learn(error, sent, self.endpoint.api() == Some(Api::Chat));
         if let Some((Quirk::Drop(name), true)) = learnt {
             tracing::warn!(
                 "`{}` rejects `{name}`, so it is left out ({cause})",

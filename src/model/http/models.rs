@@ -6,11 +6,11 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::Client;
-use super::endpoint::Endpoint;
-use super::errors::Kind;
-use super::wire::Body;
+use super::endpoint::{Endpoint, Family};
 use crate::error::Diagnostic;
 use crate::limits;
+use crate::model::wire::Body;
+use crate::model::wire::errors::Kind;
 use crate::model::{Failure, Settings};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -22,11 +22,14 @@ pub async fn list_models(
 ) -> Result<Vec<String>, Diagnostic> {
     let (client, url) =
         (Client { silence: PATIENCE, ..Client::new(endpoint, settings)? }, endpoint.public_url());
-    let mut models =
-        endpoint.url(if endpoint.api.is_some() { "/models" } else { "/v1/models" }, true);
-    if endpoint.api.is_none() {
-        models.query_pairs_mut().append_pair("limit", "1000");
-    }
+    let models = match endpoint.family {
+        Family::OpenAi(_) => endpoint.url("/models", true),
+        Family::Claude => {
+            let mut first_page = endpoint.url("/v1/models", true);
+            first_page.query_pairs_mut().append_pair("limit", "1000");
+            first_page
+        }
+    };
     let down = |cause: &str| {
         Diagnostic::failed(format!("`{url}` does not answer: {cause}"))
             .hint("check that the server is up, and check its URL")

@@ -2,9 +2,9 @@
 
 use std::sync::RwLock;
 
-use super::errors::ApiError;
-use super::wire::Body;
 use crate::model::Overrides;
+use crate::model::wire::Body;
+use crate::model::wire::errors::ApiError;
 
 /// The parameters that a request can do without, in the order in which they are suspected: a
 /// message that names two, such as `temperature` and `thinking`, blames the first.

@@ -7,7 +7,7 @@ use minijinja::{Environment, Error, ErrorKind};
 use serde_json::{Map, Value, json};
 
 use super::checkpoint::Checkpoint;
-use crate::model::http::wire::object;
+use crate::model::wire::object;
 use crate::model::{Options, Reasoning};
 use crate::pool::{Message, Role};
 use crate::prompts;

@@ -20,7 +20,7 @@ use anyhow::Result;
 use serde_json::json;
 use tokio::sync::{Mutex, oneshot};
 
-use super::http::warn_unsent;
+use super::settings::warn_unsent;
 use super::{Failure, Loading, Output, Request, Sampling, Settings};
 use crate::error::Diagnostic;
 use crate::pool::Json;

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::model::Readout;
 use crate::model::readout::yes_over_no;
+use crate::stats::Mean;
 
 #[derive(Deserialize)]
 pub struct Token {
@@ -17,17 +18,14 @@ pub struct Token {
 /// What is kept of the tokens of one reply.
 #[derive(Default)]
 pub struct Logprobs {
-    total: f64,
-    count: u32,
+    mean: Mean,
     /// Those that the first word was chosen from.
     rivals: Option<Vec<Token>>,
 }
 
 impl Logprobs {
     pub fn add(&mut self, token: Token) {
-        if let Some(logprob) = token.logprob {
-            (self.total, self.count) = (self.total + logprob, self.count + 1);
-        }
+        self.mean.extend(token.logprob);
         if self.rivals.is_none() && token.token.contains(char::is_alphanumeric) {
             self.rivals = token.top_logprobs;
         }
@@ -48,7 +46,7 @@ impl Logprobs {
 
     pub fn measure(&self, readout: Readout) -> Option<f64> {
         if readout != Readout::YesNo {
-            return (self.count > 0).then(|| self.total / f64::from(self.count));
+            return self.mean.value();
         }
         let rivals = self.rivals.iter().flatten();
         yes_over_no(&rivals.filter_map(|it| Some((&*it.token, it.logprob?))).collect::<Vec<_>>())

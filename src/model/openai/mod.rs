@@ -11,7 +11,7 @@ pub use chat::Chat;
 pub use responses::Responses;
 pub use reward::Reward;
 
-use super::http::adapt;
+use super::wire::adapt;
 use super::{Bill, Request};
 use crate::pool::Tokens;
 

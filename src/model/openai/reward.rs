@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
-use crate::model::http::adapt::Names;
-use crate::model::http::errors::ApiError;
-use crate::model::http::wire::{self, Body, Reader, Wire, object};
+use crate::model::wire::adapt::Names;
+use crate::model::wire::errors::ApiError;
+use crate::model::wire::{self, Body, Reader, Wire, object};
 use crate::model::{Bill, Output, Request, Route};
 use crate::pool::{Message, Tokens};
 

@@ -14,8 +14,7 @@ use futures_util::{StreamExt, future};
 
 pub use sweep::sweep_when_orphaned;
 
-use super::backend::{Chunk, Instance, Link};
-use super::protocol::{ENVIRONMENT, Start, USER};
+use super::protocol::{Chunk, ENVIRONMENT, Link, Start, USER};
 use super::{Limits, Settings};
 use crate::error::Diagnostic;
 use image::Image;
@@ -62,7 +61,7 @@ impl Engine {
         Ok(Self { docker, image, sweeper: Sweeper::start() })
     }
 
-    pub async fn launch(&self, limits: &Limits) -> Result<(Link, Instance)> {
+    pub async fn launch(&self, limits: &Limits) -> Result<(Link, Container)> {
         let Start { argv, preamble } = Start::new(limits, false);
         let body = ContainerCreateBody {
             image: Some(self.image.id.clone()),
@@ -102,7 +101,7 @@ impl Engine {
             }))
         });
         let link = Link { input: attached.input, output: output.boxed(), preamble };
-        Ok((link, Instance::Container(Container { docker: self.docker.clone(), id })))
+        Ok((link, Container { docker: self.docker.clone(), id }))
     }
 
     /// The runner enforces the limits first, and so can name them. These hold if it is outrun.

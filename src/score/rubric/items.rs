@@ -23,7 +23,7 @@ static MARKER: LazyLock<Regex> =
 /// every item must.
 pub fn written(reply: &str) -> Result<Vec<Criterion>, String> {
     let reply = split_thinking(reply).response;
-    let (block, _) = last_block(&reply, "rubric").ok_or("there is no `<rubric>` block")?;
+    let block = last_block(&reply, "rubric").ok_or("there is no `<rubric>` block")?;
     let label = |text: String| match weight(&text) {
         Some(kind) => Ok((text, kind)),
         None => Err(format!("`{}` does not end in a label", excerpt(&text, 60))),
@@ -37,7 +37,7 @@ pub fn given(rubric: &Value) -> Result<Vec<Criterion>, String> {
     let items = match rubric {
         Value::String(text) => match text.parse() {
             Ok(inner @ (Value::Array(_) | Value::Object(_))) => return given(&inner),
-            _ => in_text(last_block(text, "rubric").map_or(text, |(block, _)| block))
+            _ => in_text(last_block(text, "rubric").unwrap_or(text))
                 .into_iter()
                 .map(Into::into)
                 .collect(),

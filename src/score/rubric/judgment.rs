@@ -21,7 +21,7 @@ pub struct Judgment {
 
 /// One judgment for each item, in their order. `response` is what was judged.
 pub fn parse(reply: &str, items: &[Criterion], response: &str) -> Result<Vec<Judgment>, String> {
-    let text = last_block(reply, "judge").map_or(reply, |(block, _)| block);
+    let text = last_block(reply, "judge").unwrap_or(reply);
     let answer =
         last_object_where(&without_escaped_apostrophes(text), |object: &Map<String, Value>| {
             object.contains_key(KEY)

@@ -150,10 +150,10 @@ fn conclusion(reply: &Output) -> String {
     texts.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default()
 }
 
-/// What follows the last `<tag>`, in any letter case, and whether `</tag>` ended it.
-fn last_block<'a>(text: &'a str, tag: &str) -> Option<(&'a str, bool)> {
+/// What follows the last `<tag>`, in any letter case, up to any `</tag>`.
+fn last_block<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let lower = text.to_ascii_lowercase();
     let start = lower.rfind(&format!("<{tag}>"))? + tag.len() + 2;
     let length = lower[start..].find(&format!("</{tag}>"));
-    Some((&text[start..length.map_or(text.len(), |length| start + length)], length.is_some()))
+    Some(&text[start..length.map_or(text.len(), |length| start + length)])
 }

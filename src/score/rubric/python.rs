@@ -61,7 +61,7 @@ impl Python {
 
     pub(super) async fn is_available(&self) -> bool {
         let probe = || async {
-            let ran = self.sandbox.run(&Task::Python { program: "", stdin: "" }).await;
+            let ran = self.sandbox.probe().await;
             ran.inspect_err(|cause| {
                 tracing::warn!("the judge works without its Python tool: {cause}");
             })

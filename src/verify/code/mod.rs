@@ -6,7 +6,7 @@ mod instrument;
 mod query;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::try_join_all;
@@ -96,20 +96,32 @@ impl Checker {
         let Some(task) = problem.task().filter(|_| problem.tests().is_some()) else {
             return Ok(vec![Err("its tests cannot be run".into()); replies.len()]);
         };
-        let suite = self.suite(problem, &task, problem.tests()).await?;
         let context = Context::new(problem.question.text().unwrap_or_default(), &task);
         let programs: Vec<_> = replies.iter().map(|reply| context.extract(reply)).collect();
-        let checks =
-            programs.iter().map(|program| self.check(&suite, task.language, program.as_deref()));
+        let programs: Vec<_> = programs.iter().map(Option::as_deref).collect();
         let share = |Finding { verdict, detail, tests }| {
             let count = |name| tests.as_ref().and_then(|tests| tests[name].as_f64()).unwrap_or(0.0);
             let share = count("passed") / count("total").max(1.0);
             (verdict != Verdict::Undecided).then_some(share).ok_or(detail.unwrap_or_default())
         };
-        Ok(try_join_all(checks).await?.into_iter().map(share).collect())
+        Ok(self.check_all(problem, &task, &programs).await?.into_iter().map(share).collect())
     }
 
-    pub(super) async fn check(
+    /// Identical programs run once.
+    pub(super) async fn check_all(
+        &self,
+        problem: &Problem,
+        task: &Task,
+        programs: &[Option<&str>],
+    ) -> Result<Vec<Finding>, Diagnostic> {
+        let suite = self.suite(problem, task, problem.tests()).await?;
+        let distinct: BTreeSet<_> = programs.iter().collect();
+        let checks = distinct.iter().map(|&&program| self.check(&suite, task.language, program));
+        let findings: BTreeMap<_, _> = distinct.iter().zip(try_join_all(checks).await?).collect();
+        Ok(programs.iter().map(|program| findings[&program].clone()).collect())
+    }
+
+    async fn check(
         &self,
         suite: &Suite<'_>,
         language: Language,

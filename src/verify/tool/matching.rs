@@ -106,7 +106,7 @@ fn is_allowed(choice: &Value, value: &Value) -> bool {
             choices.len() == items.len()
                 && choices.iter().zip(items).all(|(choice, item)| is_allowed(choice, item))
         }
-        // That is the mark of an optional parameter, and no `-` or `,`.
+        // `""` marks an optional parameter. It is compared exactly, since `-` and `,` normalise to it too.
         (Value::String(mark), _) if mark.is_empty() => value == choice,
         _ => normal(choice) == normal(value),
     }

@@ -13,9 +13,7 @@ fn is_list(expr: &Expr) -> bool {
 fn is_record(items: &[Expr]) -> bool {
     let name = |item| Expr::as_labelled(item).map(|[name, _]| name);
     let Some(names) = items.iter().map(name).collect::<Option<Vec<_>>>() else { return false };
-    let is_other = |a: &Expr, b: &Expr| {
-        a.op != b.op && !a.variable().is_some_and(|name| name.starts_with('“'))
-    };
+    let is_other = |a: &Expr, b: &Expr| a.op != b.op && !a.is_worded();
     (1..names.len().min(26))
         .all(|at| names[..at].iter().all(|earlier| is_other(earlier, names[at])))
         && (2..=26).contains(&names.len())

@@ -31,7 +31,7 @@ impl Judge<'_> {
         if let (Some([our_name, ours]), Some([their_name, theirs])) =
             (a.as_labelled(), b.as_labelled())
         {
-            let is_loose = |name: &Expr| name.variable().is_none_or(|name| name.starts_with('“'));
+            let is_loose = |name: &Expr| name.variable().is_none() || name.is_worded();
             match (&our_name.op, &their_name.op) {
                 _ if our_name == their_name => return Some(self.same(ours, theirs)),
                 (Op::Call(f), Op::Call(g)) if f == g => {

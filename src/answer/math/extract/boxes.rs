@@ -1,6 +1,7 @@
 //! `\boxed{…}` and `\fbox{…}`.
 
-use super::{Marked, denial, last, prose};
+use super::{Marked, last, prose};
+use crate::answer::math::denial;
 
 /// `\x08` is what `\b` becomes in a string that was not escaped.
 const COMMANDS: [&str; 4] = ["\\boxed", "\x08oxed", "\\fbox", "\\framebox"];

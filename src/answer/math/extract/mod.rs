@@ -5,7 +5,6 @@
 //! which equals none of them.
 
 mod boxes;
-pub mod denial;
 mod json;
 mod phrase;
 mod prose;

@@ -1,6 +1,7 @@
 //! "The answer is …", "Final answer: …" and `#### …`.
 
-use super::{Marked, denial, prose};
+use super::{Marked, prose};
+use crate::answer::math::denial;
 
 /// Earlier mentions of the word are not looked at.
 const MAX_MENTIONS: usize = 8;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::denial;
 use super::runs::{OPERATORS, classify, ends_sentence, first_run, lists, runs, sentence_end, span};
+use crate::answer::math::denial;
 use crate::answer::math::expr::Op;
 use crate::answer::math::{choices, lex, parse};
 

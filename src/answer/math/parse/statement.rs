@@ -141,7 +141,7 @@ impl Parser {
         }
         words.truncate(if has_verb { length } else { words.len() });
         self.skip(words.len() + usize::from(!has_verb));
-        Some(Words::Label(Expr::symbol(format!("“{}”", words.join(" ")))))
+        Some(Words::Label(Expr::worded(&words.join(" "))))
     }
 
     fn sets(&mut self) -> Option<Expr> {

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 
 use crate::model::http::Client;
 use crate::model::http::batch::Outcome;
-use crate::model::http::wire::Body;
+use crate::model::wire::Body;
 use crate::model::{Caller, Failure, Lost, Purchases, Reply, Request};
 use crate::pool::{Json, Usd};
 use crate::store::{BatchItem, CallKey, Deferred};

@@ -212,7 +212,8 @@ impl<'a> Courier<'a> {
         }
     }
 
-    /// The flag is about what an earlier process left. What this one loses is asked about anew.
+    /// `--resubmit` covers only an earlier process's batches. Once this one has submitted any, a lost
+    /// batch stops the step.
     async fn lost(&self, batch: &Batch, cause: &str) -> Result<(Progress, bool), Diagnostic> {
         let requests = count(batch.requests.into(), "request");
         if self.options.resubmits && !self.has_submitted.load(Ordering::Relaxed) {
@@ -255,11 +256,5 @@ impl<'a> Courier<'a> {
                 return Err(fault);
             }
         }
-    }
-}
-
-impl From<Fault> for Diagnostic {
-    fn from(fault: Fault) -> Self {
-        fault.reason
     }
 }

@@ -16,8 +16,8 @@ pub use outbox::Outbox;
 
 use super::{Caller, Ledger};
 use crate::error::{Diagnostic, Exit};
+use crate::model::Backend;
 use crate::model::http::Client;
-use crate::model::{Backend, Kind};
 use crate::store::Batch;
 use crate::words::{count, duration, grouped};
 use courier::{Courier, Progress};
@@ -142,7 +142,7 @@ impl<'a> Batches<'a> {
 impl Caller {
     fn client(&self) -> &Client {
         match self.backend.get() {
-            Some(Ok(Backend(Kind::Http(client)))) => client,
+            Some(Ok(Backend::Http(client))) => client,
             _ => unreachable!("only a model with one URL takes batches, and a step connects first"),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::error::Diagnostic;
 use crate::model::http::Client;
-use crate::model::http::wire::Body;
+use crate::model::wire::Body;
 use crate::pool::Json;
 use crate::store::BatchItem;
 

@@ -1,6 +1,9 @@
 //! The batch APIs, one HTTP request at a time. A [`Dialect`] says how a vendor's differs.
 
 mod claude;
+mod dialect;
+mod fault;
+mod lines;
 mod openai;
 
 use std::time::Duration;
@@ -9,112 +12,31 @@ use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder, Response, Url};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::errors::{ApiError, Kind};
-use super::wire::Body;
+pub use dialect::{Ended, Outcome, Remote};
+pub use fault::{Fault, FaultKind, unclear};
+
+use super::endpoint::Family;
 use super::{Client, output};
 use crate::error::Diagnostic;
 use crate::limits;
+use crate::model::wire::Body;
+use crate::model::wire::errors::{ApiError, Kind};
 use crate::model::{Failure, Output, Overrides, Request};
 use crate::pool::Json;
+use dialect::Dialect;
+use lines::Lines;
 
 /// An upload may be this slow, on top of the timeout.
 const SLOWEST_BYTES_PER_SECOND: u64 = 100_000;
 
-trait Dialect: Sync {
-    /// The most requests in a batch, and the most bytes.
-    fn limits(&self) -> (usize, usize);
-    /// The path of the batches, and the parameter that asks for the next page of them.
-    fn route(&self) -> (&'static str, &'static str);
-    /// What is submitted for one request to `route`.
-    fn entry(&self, id: &str, route: &str, body: &Json) -> String;
-    fn remote(&self, batch: &Value) -> Option<Remote>;
-    /// From a line of results.
-    fn outcome(&self, line: &Value) -> Option<Outcome>;
-}
-
-/// A batch as its vendor describes it.
-pub struct Remote {
-    pub id: String,
-    /// Ours, where the vendor keeps it.
-    pub token: Option<String>,
-    pub requests: u64,
-    pub answered: u64,
-    pub created_at: Option<i64>,
-    pub ended: Option<Ended>,
-}
-
-pub struct Ended {
-    /// The path of each file of results: a route, an id and a last segment.
-    pub files: Vec<(&'static str, String, &'static str)>,
-    /// What came of the requests that are in none of them.
-    pub rest: Outcome,
-}
-
-/// What came of one request. It is stored in the journal.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Reply(Value),
-    Error {
-        status: u16,
-        body: Value,
-    },
-    Expired,
-    Cancelled,
-    /// The account's queue had no room for its batch.
-    Crowded,
-}
-
-impl Outcome {
-    /// For an error that comes without a status.
-    fn error(body: &Value) -> Self {
-        let labels = format!("{}{}", body["type"], body["code"]);
-        let statuses = [
-            ("authentication", 401),
-            ("billing", 402),
-            ("permission", 403),
-            ("model_not_found", 404),
-            ("too_large", 413),
-            ("not_found", 404),
-            ("invalid", 400),
-        ];
-        let status = statuses.iter().find(|(label, _)| labels.contains(label));
-        Self::Error { status: status.map_or(500, |(_, status)| *status), body: body.clone() }
-    }
-}
-
-/// Why a request to a batch API failed.
-#[derive(Debug)]
-pub struct Fault {
-    pub reason: Diagnostic,
-    pub kind: FaultKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FaultKind {
-    /// It was not carried out, and may be later.
-    Busy,
-    /// It may have been carried out.
-    Unclear,
-    NotFound,
-    Refused,
-}
-
-/// The lines of a file of results, as they arrive.
-pub struct Lines<'a> {
-    client: &'a Client,
-    /// Absent once it has ended.
-    response: Option<Response>,
-    buffer: Vec<u8>,
-    start: usize,
-}
-
 impl Client {
     fn dialect(&self) -> &'static dyn Dialect {
-        if self.endpoint.api.is_some() { &openai::Batches } else { &claude::Batches }
+        match self.endpoint.family {
+            Family::OpenAi(_) => &openai::Batches,
+            Family::Claude => &claude::Batches,
+        }
     }
 
     pub fn batch_limits(&self) -> (usize, usize) {
@@ -144,9 +66,13 @@ impl Client {
 
     /// The body that will create a batch. Whatever this uploads costs nothing, so it can be repeated.
     pub async fn stage_batch(&self, token: &str, entries: &[String]) -> Result<Bytes, Fault> {
-        if self.endpoint.api.is_none() {
-            return Ok(claude::creation(entries).into());
+        match self.endpoint.family {
+            Family::OpenAi(_) => self.upload(token, entries).await,
+            Family::Claude => Ok(claude::creation(entries).into()),
         }
+    }
+
+    async fn upload(&self, token: &str, entries: &[String]) -> Result<Bytes, Fault> {
         let lines = entries.join("\n") + "\n";
         let bytes = lines.len();
         let file = Part::bytes(lines.into_bytes()).file_name(format!("bestofn-{token}.jsonl"));
@@ -187,8 +113,7 @@ impl Client {
         &self,
         (route, id, last): &(&str, String, &str),
     ) -> Result<Lines<'_>, Fault> {
-        let response = Some(self.get(self.under(route, [id, *last])).await?);
-        Ok(Lines { client: self, response, buffer: Vec::new(), start: 0 })
+        Ok(Lines::new(self, self.get(self.under(route, [id, *last])).await?))
     }
 
     /// Reads an outcome as if it had just come.
@@ -279,43 +204,6 @@ impl Client {
         let id = self.json(response).await?["id"].as_str().map(Into::into);
         id.ok_or_else(|| unclear("it has no `id`"))
     }
-}
-
-impl Lines<'_> {
-    /// The next request's id and outcome. A line that cannot be read is a fault, since taking its
-    /// request for lost would buy it twice.
-    pub async fn next(&mut self) -> Result<Option<(String, Outcome)>, Fault> {
-        loop {
-            let rest = &self.buffer[self.start..];
-            if let Some(end) = memchr::memchr(b'\n', rest) {
-                self.start += end + 1;
-                if rest[..end].trim_ascii().is_empty() {
-                    continue;
-                }
-                let line: Value = serde_json::from_slice(&rest[..end]).map_err(unclear)?;
-                let read = line["custom_id"]
-                    .as_str()
-                    .map(Into::into)
-                    .zip(self.client.dialect().outcome(&line));
-                return read
-                    .map(Some)
-                    .ok_or_else(|| unclear("a line of results has no id or no outcome"));
-            } else if rest.len() > limits::REPLY_BYTES {
-                return Err(unclear(super::too_large().message));
-            }
-            let Some(response) = &mut self.response else { return Ok(None) };
-            let chunk =
-                self.client.chunk(response).await.map_err(|error| unclear(error.message))?;
-            self.buffer.drain(..std::mem::take(&mut self.start));
-            self.buffer.extend_from_slice(chunk.as_deref().unwrap_or(b"\n"));
-            self.response.take_if(|_| chunk.is_none());
-        }
-    }
-}
-
-pub fn unclear(cause: impl std::fmt::Display) -> Fault {
-    let reason = Diagnostic::failed(format!("no usable answer came from the batch API ({cause})"));
-    Fault { reason, kind: FaultKind::Unclear }
 }
 
 fn unstreamed(parameters: &Body) -> Body {

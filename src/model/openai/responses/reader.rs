@@ -1,117 +1,17 @@
-//! The Responses API.
+//! The events of a Responses stream.
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::logprobs::{Logprobs, Token};
-use crate::model::http::adapt::Names;
-use crate::model::http::errors::ApiError;
-use crate::model::http::warn_unsent;
-use crate::model::http::wire::{self, Body, Reader, Turn, Wire, append, object};
-use crate::model::{Finish, Output, Readout, Reasoning, Request, Settings, readout};
-use crate::pool::{Message, Role, ToolCall};
-
-pub struct Responses {
-    parameters: Body,
-    official: bool,
-    readout: Readout,
-}
-
-impl Responses {
-    pub fn new(settings: &Settings, official: bool) -> Self {
-        let sampling = &settings.sampling;
-        let unsent = [
-            ("top_k", sampling.top_k.is_some()),
-            ("seed", sampling.seed.is_some()),
-            ("stop", !sampling.stop.is_empty()),
-        ];
-        warn_unsent("the Responses API", unsent);
-        let reasoning = match sampling.reasoning {
-            Some(Reasoning::OFF) => json!({"effort": "none"}),
-            Some(Reasoning::Effort(effort)) => json!({"effort": effort, "summary": "auto"}),
-            // The configuration refuses a budget for this API.
-            Some(Reasoning::Budget(_)) | None => Value::Null,
-        };
-        let readout = sampling.readout;
-        let parameters = object([
-            ("model", settings.model.as_str().into()),
-            ("stream", true.into()),
-            ("store", false.into()),
-            ("max_output_tokens", sampling.max_tokens.into()),
-            ("temperature", sampling.temperature.into()),
-            ("top_p", sampling.top_p.into()),
-            ("reasoning", reasoning),
-            (
-                "include",
-                (readout != Readout::Nothing)
-                    .then(|| json!(["message.output_text.logprobs"]))
-                    .into(),
-            ),
-            ("top_logprobs", (readout == Readout::YesNo).then_some(readout::LISTED).into()),
-        ]);
-        Self { parameters, official, readout }
-    }
-}
-
-impl Wire for Responses {
-    fn route(&self) -> &'static str {
-        "/responses"
-    }
-
-    fn parameters(&self, request: &Request) -> Body {
-        let mut parameters = self.parameters.clone();
-        let text = super::format(request).map(|mut format| {
-            format["type"] = "json_schema".into();
-            json!({"format": format})
-        });
-        parameters.extend(object([
-            ("prompt_cache_key", request.cache_key.as_deref().into()),
-            ("text", text.into()),
-        ]));
-        parameters
-    }
-
-    fn conversation(&self, request: &Request, names: &Names) -> Body {
-        let mut input = Vec::new();
-        for Turn { message, calls, answers, native } in wire::turns(&request.messages, names) {
-            let Message { role, content, .. } = message;
-            match (role, native) {
-                (Role::System, _) => {}
-                (Role::Tool, _) => input.push(
-                    json!({"type": "function_call_output", "call_id": answers, "output": content}),
-                ),
-                (_, Some(Value::Array(items))) => input.extend(items.iter().cloned()),
-                _ => {
-                    // llama.cpp cannot tell an earlier reply from a tool call without its type.
-                    let text = json!({"role": role, "content": content, "type": "message"});
-                    input.extend(Some(text).filter(|_| calls.is_empty() || !content.is_empty()));
-                    input.extend(calls.iter().map(|ToolCall { id, name, arguments }| {
-                        json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
-                    }));
-                }
-            }
-        }
-        // Left unset, `strict` would make every parameter required.
-        let tool = |name, description: &str, parameters| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
-        let (instructions, tools) =
-            (wire::system(&request.messages), wire::tools(request.options.callable(), names, tool));
-        object([("instructions", instructions), ("input", input.into()), ("tools", tools)])
-    }
-
-    fn reader(&self, _: &Request, body: &Body) -> Box<dyn Reader> {
-        let cap = body.get("max_output_tokens").and_then(Value::as_u64).filter(|_| !self.official);
-        Box::new(ResponsesReader {
-            output: Output::default(),
-            items: Vec::new(),
-            argument_bytes: 0,
-            readout: self.readout,
-            cap,
-        })
-    }
-}
+use crate::model::openai::bill;
+use crate::model::openai::logprobs::{Logprobs, Token};
+use crate::model::wire::errors::ApiError;
+use crate::model::wire::{self, Reader, append};
+use crate::model::{Finish, Output, Readout};
+use crate::pool::ToolCall;
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -124,7 +24,7 @@ struct Event<'a> {
     error: Option<Value>,
 }
 
-struct ResponsesReader {
+pub struct ResponsesReader {
     /// Built from the deltas, and replaced at the end if the server sends whole items.
     output: Output,
     /// The finished items, since the last event may come without them.
@@ -136,6 +36,10 @@ struct ResponsesReader {
 }
 
 impl ResponsesReader {
+    pub fn new(readout: Readout, cap: Option<u64>) -> Self {
+        Self { output: Output::default(), items: Vec::new(), argument_bytes: 0, readout, cap }
+    }
+
     fn conclude(&mut self, response: &Value, status: &str) -> Result<(), ApiError> {
         if !response["error"].is_null() {
             return Err(ApiError::from_json(&response["error"]));
@@ -155,7 +59,7 @@ impl ResponsesReader {
         if !whole.reasoning.is_empty() {
             output.reasoning = whole.reasoning;
         }
-        output.bill = super::bill(&response["usage"], "input", "output");
+        output.bill = bill(&response["usage"], "input", "output");
         let at_cap = output.bill.zip(self.cap).is_some_and(|(bill, cap)| bill.tokens.output >= cap);
         match (status, response["incomplete_details"]["reason"].as_str()) {
             ("incomplete", Some("content_filter")) => output.finish = Finish::Filtered,

@@ -1,15 +1,18 @@
 //! What a wire format provides, and the pieces that the three share.
 
+pub mod adapt;
+pub mod errors;
+
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::adapt::{self, Names};
-use super::errors::ApiError;
 use crate::model::{NATIVE, Output, Request};
 use crate::pool::{Message, Role, Tool, ToolCall};
+use adapt::Names;
+use errors::ApiError;
 
 pub type Body = Map<String, Value>;
 
@@ -97,8 +100,8 @@ pub fn tools(tools: &[Tool], names: &Names, describe: fn(String, &str, Value) ->
     Some(tools).filter(|tools| !tools.is_empty()).into()
 }
 
-/// Datasets often leave out the ids that tie a result to its
-/// call, so those are made up, and results are taken to be in the order of the calls.
+/// Each message, with its calls under the names that are sent. Datasets often leave out the ids that
+/// tie a result to its call, so those are made up, and results are taken to be in the order of the calls.
 pub fn turns<'a>(messages: &'a [Message], names: &Names) -> Vec<Turn<'a>> {
     let mut unanswered = VecDeque::new();
     let turn = |(position, message): (usize, &'a Message)| {
