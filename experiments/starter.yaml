@@ -26,7 +26,7 @@ generation:
   max_tokens: 128   # raise it for a real model, to 4096 or more
   # A model this small follows no instruction about the form of its answer. For a larger one, remove
   # this key, and it is asked for a boxed answer.
-  template: "{{ prompt }}"
+  template: '{{ prompt }}'
 
 selection:
   # These two are free. usc, pairwise and best:rubric ask a judge.

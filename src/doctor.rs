@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::config::{Duty, Experiment, Generation};
+use crate::config::{Duty, Experiment};
 use crate::error::Diagnostic;
 use crate::model::{self, Endpoint, Provider, Settings};
 use crate::sandbox;
@@ -41,9 +41,8 @@ enum Status {
 impl Checkup {
     pub async fn of(mut experiment: Experiment) -> Result<Self, Diagnostic> {
         let mut checkup = Self::default();
-        let Generation { provider, model, base_url, api_key_env, .. } = &experiment.generation;
-        let is_named =
-            provider.is_some() || model.is_some() || base_url.is_some() || api_key_env.is_some();
+        let (is_named, provider) =
+            (experiment.generation.is_named(), experiment.generation.provider);
         let providers = if is_named {
             vec![provider.unwrap_or_default()]
         } else {

@@ -1,6 +1,11 @@
 //! How large an input may be. Each limit is far above real use, and `docs/limits.md` states them.
 
-use parquet::file::metadata::ParquetMetaData;
+use std::fmt::Display;
+
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::reader::ChunkReader;
+use serde_json::Value;
 
 /// One row of a dataset. The tests of a competition problem can take 100 MB.
 pub const ROW_BYTES: u64 = 256 << 20;
@@ -10,6 +15,9 @@ pub const TEXT_BYTES: u64 = 64 << 20;
 pub const REPLY_BYTES: usize = 32 << 20;
 /// The candidates of one problem.
 pub const CANDIDATES: u32 = 10_000;
+/// Levels of JSON or YAML. Its parser stops at 128, and what is stored gets a few levels around it.
+const NESTING: usize = 100;
+pub const TEMPERATURE: f64 = 100.0;
 /// A gzipped file may unpack to this, and beyond it, to [`GZIP_RATIO`] times its size.
 pub const GZIP_BYTES: u64 = 64 << 20;
 /// Data comes to about 5 and a repeated row to 300. One byte over and over comes to 1,030.
@@ -19,14 +27,58 @@ pub fn row_is_too_large() -> String {
     format!("a row is over the limit of {} MB", ROW_BYTES >> 20)
 }
 
-/// Goes by the footer, so that nothing is unpacked first.
-pub fn check_parquet(metadata: &ParquetMetaData) -> Result<(), String> {
-    let is_too_large = |group: &parquet::file::metadata::RowGroupMetaData| {
-        let bytes = group
+pub fn too_deep() -> String {
+    format!("it is nested beyond the limit of {NESTING} levels")
+}
+
+pub fn is_too_deep(value: &Value) -> bool {
+    fn exceeds(value: &Value, levels: usize) -> bool {
+        let inner = |value| levels == 0 || exceeds(value, levels - 1);
+        match value {
+            Value::Array(items) => items.iter().any(inner),
+            Value::Object(fields) => fields.values().any(inner),
+            _ => false,
+        }
+    }
+    exceeds(value, NESTING)
+}
+
+/// Reads the footer of a Parquet file, and checks it before anything is unpacked.
+pub fn parquet_footer(file: &impl ChunkReader) -> Result<ArrowReaderMetadata, String> {
+    let damaged = |cause: &dyn Display| format!("it is not a whole Parquet file ({cause})");
+    // The schema is read by recursion, before its depth can be known. Unused stack takes no memory.
+    stacker::grow(1 << 30, || {
+        let footer =
+            ParquetMetaDataReader::new().parse_and_finish(file).map_err(|it| damaged(&it))?;
+        if footer
+            .file_metadata()
+            .schema_descr()
             .columns()
             .iter()
-            .fold(0_i64, |sum, it| sum.saturating_add(it.uncompressed_size()));
-        bytes / group.num_rows().max(1) > ROW_BYTES.cast_signed()
-    };
-    if metadata.row_groups().iter().any(is_too_large) { Err(row_is_too_large()) } else { Ok(()) }
+            .any(|it| it.path().parts().len() > NESTING)
+        {
+            return Err(too_deep());
+        }
+        for group in footer.row_groups() {
+            let places = |it: &ColumnChunkMetaData| {
+                [
+                    it.data_page_offset(),
+                    it.dictionary_page_offset().unwrap_or(0),
+                    it.compressed_size(),
+                ]
+            };
+            if group.columns().iter().flat_map(places).any(i64::is_negative) {
+                return Err(damaged(&"a column has a negative place or size"));
+            }
+            let bytes = group
+                .columns()
+                .iter()
+                .fold(0_i64, |sum, it| sum.saturating_add(it.uncompressed_size()));
+            if bytes / group.num_rows().max(1) > ROW_BYTES.cast_signed() {
+                return Err(row_is_too_large());
+            }
+        }
+        ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())
+            .map_err(|it| damaged(&it))
+    })
 }

@@ -59,7 +59,7 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     start
 }
 
-/// The name that is the fewest edits away from a misspelt one.
+/// The name that is most like a misspelt one.
 pub fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
     names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))

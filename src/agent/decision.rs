@@ -33,8 +33,8 @@ pub struct Decision {
     spread: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     synthesis: Option<Synthesis>,
-    /// Of all that reported a cost.
-    cost_usd: f64,
+    /// Of all that reported a cost, if any did.
+    cost_usd: Option<f64>,
     pub warnings: Vec<String>,
     out_dir: String,
 }
@@ -125,13 +125,12 @@ impl Decision {
             chosen_score: entries[0].score,
             spread,
             synthesis,
-            cost_usd: tidy(
-                entries
-                    .iter()
-                    .filter_map(|it| it.cost_usd)
-                    .chain(judging)
-                    .fold(0.0, |total, cost| total + cost),
-            ),
+            cost_usd: entries
+                .iter()
+                .filter_map(|it| it.cost_usd)
+                .chain(judging)
+                .reduce(|total, cost| total + cost)
+                .map(tidy),
             warnings: warnings.into_iter().flatten().filter(|_| winner.is_some()).collect(),
             out_dir: job.out.display().to_string(),
             rollouts: entries,
@@ -189,7 +188,7 @@ impl Decision {
             if self.rollouts.iter().all(|it| it.cost_usd.is_some()) { "" } else { "at least " };
         format!(
             "{outcome} The total cost is {bound}{}. The files are in `{}`.",
-            dollars(self.cost_usd),
+            dollars(self.cost_usd.unwrap_or(0.0)),
             self.out_dir
         )
     }

@@ -4,9 +4,11 @@
 mod apply;
 mod claim;
 mod decision;
+pub mod folders;
 mod git;
 mod mode;
 mod rollout;
+mod winner;
 mod workspace;
 
 use std::path::PathBuf;
@@ -20,6 +22,7 @@ use tokio::runtime::Runtime;
 
 pub use decision::Decision;
 pub use mode::Mode;
+pub use winner::apply_winner;
 pub use workspace::Workspace;
 
 use crate::halt::Halt;
@@ -31,7 +34,7 @@ use crate::store::{self, Command, Existing, Journal, Run, State};
 use crate::{digest, prompts};
 use rollout::Rollout;
 
-pub const RESULTS: &str = "results.parquet";
+const RESULTS: &str = "results.parquet";
 const JUDGE_TRANSCRIPT: &str = "judge.jsonl";
 
 pub struct Job {

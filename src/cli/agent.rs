@@ -1,17 +1,17 @@
 //! `agent`: N rollouts of a Claude CLI agent, and the best of them.
 
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{ask, signals};
-use crate::agent::{Decision, Job, Mode, Workspace};
+use crate::agent::{Job, Mode, Workspace, apply_winner, folders};
 use crate::error::Diagnostic;
 use crate::halt::Halt;
 use crate::model::cli::Cli;
-use crate::{net, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(
@@ -24,7 +24,7 @@ pub struct Args {
     /// Its task; without it, or with `-`, it is read from stdin
     prompt: Option<String>,
     /// How many rollouts, from 2 to 8
-    #[arg(short, long, short_alias = 'N', default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..=8))]
+    #[arg(short, long, alias = "num-candidates", short_alias = 'N', default_value_t = 3, value_parser = clap::value_parser!(u32).range(2..=8))]
     n: u32,
     /// How to choose among them
     #[arg(long, default_value = "critic")]
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     copy: Vec<PathBuf>,
     /// The folder for the transcripts and the decision [default: a new one in your state directory]
-    #[arg(short, long, alias = "output", value_name = "FOLDER")]
+    #[arg(short, long = "output", visible_alias = "out", value_name = "FOLDER")]
     out: Option<PathBuf>,
     /// The Claude CLI
     #[arg(long, value_name = "PROGRAM", default_value = "claude", help_heading = "Claude")]
@@ -110,34 +110,10 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if decision.chosen_idx.is_none() {
         return Err(Diagnostic::failed("every rollout failed").into());
-    } else if let Err(error) = state_folder().and_then(|state| decision.log_reward(&state)) {
+    } else if let Err(error) = folders::state().and_then(|state| decision.log_reward(&state)) {
         tracing::warn!("the reward was not logged: {error:#}");
     }
-    if args.apply { apply(&decision, &workspace, out) } else { Ok(()) }
-}
-
-fn apply(decision: &Decision, workspace: &Workspace, out: &Path) -> Result<()> {
-    let (patch, fails_check) = decision.patch(out);
-    let refuse = |cause: String| {
-        Diagnostic::failed(format!("your files are unchanged, since {cause}"))
-            .hint(format!("the patch is `{}`", patch.display()))
-    };
-    if fails_check {
-        return Err(refuse("the winner does not pass the check".into()).into());
-    } else if !patch.exists() {
-        return Err(Diagnostic::failed(
-            "your files are unchanged, since the winner's changes could not be saved",
-        )
-        .into());
-    } else if fs_err::metadata(&patch)?.len() == 0 {
-        tracing::info!("The winner changed no file.");
-    } else {
-        workspace
-            .apply(&patch)
-            .map_err(|error| refuse(format!("the winner's changes conflict with them; {error}")))?;
-        tracing::info!("Applied `{}`.", patch.display());
-    }
-    Ok(())
+    if args.apply { apply_winner(&decision, &workspace, out) } else { Ok(()) }
 }
 
 impl Args {
@@ -199,38 +175,8 @@ impl Args {
             worker: cli(&permissions, &self.more),
             judge,
             check: self.check.clone().map(|line| (line, self.check_timeout)),
-            out: self.out_folder()?,
+            out: folders::for_output(self.out.clone())?,
             halt,
         })
     }
-
-    fn out_folder(&self) -> Result<PathBuf> {
-        let stamped = || {
-            let name =
-                format!("{}-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), std::process::id());
-            anyhow::Ok(state_folder()?.join("agent").join(name))
-        };
-        let out = self.out.clone().map_or_else(stamped, Ok)?;
-        if out.join("run-0.jsonl").metadata().is_ok_and(|it| it.len() > 0)
-            || [crate::agent::RESULTS, "winner.jsonl", "decision.json"]
-                .iter()
-                .any(|name| out.join(name).symlink_metadata().is_ok())
-        {
-            return Err(Diagnostic::bad_input(format!(
-                "`{}` holds earlier rollouts",
-                out.display()
-            ))
-            .hint("choose another folder with `--out`")
-            .into());
-        }
-        fs_err::create_dir_all(&out).map_err(Diagnostic::bad_input)?;
-        Ok(std::path::absolute(out)?)
-    }
-}
-
-fn state_folder() -> Result<PathBuf> {
-    let state = net::variable("XDG_STATE_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    Ok(state.context("there is no home folder; set `XDG_STATE_HOME`")?.join("bestofn"))
 }

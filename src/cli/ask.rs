@@ -55,7 +55,7 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
 pub fn prompt(given: Option<&str>) -> Result<String, Diagnostic> {
     let mut prompt = given.filter(|&prompt| prompt != "-").unwrap_or_default().to_owned();
     if given.map_or(!io::stdin().is_terminal(), |given| given == "-") {
-        prompt = text::read_whole(io::stdin().lock()).map_err(|error| {
+        prompt = text::read_whole(io::stdin().lock(), "stdin".as_ref()).map_err(|error| {
             Diagnostic::bad_input(format!("cannot read the prompt from stdin: {error}"))
         })?;
     }

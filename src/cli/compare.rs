@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ArgGroup;
 
-use super::inspect::{Format, show};
+use super::output::{Format, show};
 use crate::error::Diagnostic;
 use crate::pinned::{Manifest, Readiness, Request};
 use crate::report::view::paper;

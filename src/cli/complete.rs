@@ -9,13 +9,14 @@ use tempfile::TempDir;
 
 use super::flags::{SamplingArgs, StepArgs, hidden_under};
 use super::input::{Input, check_output};
+use super::resume;
 use super::step::Step;
 use super::{preflight, verify};
 use crate::compat::Converted;
 use crate::config::{self, Completion, CompletionKeys, Duty, Experiment, Role};
 use crate::model::Provider;
 use crate::pipeline::{Plan, Source};
-use crate::store::{self, Command, Existing, Manifest, Results, Run};
+use crate::store::{self, Command, Existing, Results, Run};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -75,9 +76,10 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     };
     let stored = run.stored()?.ok_or_else(|| store::no_checkpoint(input))?;
     let mut step = Step::new(Command::Complete, given.judging(run.manifest())?, Duty::Complete)?;
-    let source = Source::run(Some(stored), place(run.manifest(), &step.record, Some(&run))?);
+    let source =
+        Source::run(Some(stored), resume::complete(run.manifest(), &step.record, Some(&run))?);
     let plan = Plan::of_completions(&source, &step.stages, |_, _, _| Ok(()))?;
-    preflight::require_free_indices(&run, Command::Complete)?;
+    resume::require_free_indices(&run, Command::Complete)?;
     preflight::confirm(&plan, &step, args.sampling.yes)?;
     step.plan = Some(plan);
     step.carry_out(run, source)?.report(args.step.json)
@@ -88,6 +90,7 @@ fn import(file: &Path, given: &Experiment, output: &Path, existing: Existing) ->
     let mut experiment = Experiment {
         dataset: config::Dataset { source: Some(file.into()), ..given.dataset.clone() },
         verification: given.verification.without_judge(),
+        tools: given.tools.clone(),
         sandbox: given.sandbox.clone(),
         shard: given.shard,
         ..Experiment::default()
@@ -99,7 +102,7 @@ fn import(file: &Path, given: &Experiment, output: &Path, existing: Existing) ->
 fn describe(stored: Results, given: Experiment, output: Option<&Path>) -> Result<()> {
     let step = Step::new(Command::Complete, given.judging(&stored.manifest)?, Duty::Complete)?;
     step.experiment.budget(&step.stages)?;
-    let index = place(&stored.manifest, &step.record, None)?;
+    let index = resume::complete(&stored.manifest, &step.record, None)?;
     let source = Source::run(Some(stored), index);
     let list = |write: &mut dyn FnMut(&str) -> std::io::Result<()>| {
         let plan = Plan::of_completions(&source, &step.stages, |pool, messages, completions| {
@@ -120,22 +123,4 @@ fn describe(stored: Results, given: Experiment, output: Option<&Path>) -> Result
         list(&mut |line| writeln!(file, "{line}"))?;
         Ok(file.flush()?)
     })
-}
-
-/// Asking the same of the same model continues the last `complete`, finished or not, unless `regen`
-/// has changed the pools since.
-fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u32> {
-    let buys = |step: &store::Step| !step.settings["completion"]["model"].is_null();
-    let steps = (0..manifest.next_step()).zip(&manifest.steps);
-    let last = steps.rev().find(|(_, it)| {
-        it.command == Command::Regen || it.command == Command::Complete && buys(it)
-    });
-    match last.filter(|(_, it)| it.command == Command::Complete) {
-        Some((index, earlier)) => {
-            let changes =
-                Completion::changes(&earlier.settings["completion"], &new.settings["completion"]);
-            preflight::resume_or_start(manifest, run, index, &changes)
-        }
-        None => Ok(manifest.next_step()),
-    }
 }

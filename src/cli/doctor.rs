@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::inspect;
+use super::output;
 use crate::config::{Experiment, Generation, Sandbox};
 use crate::doctor::Checkup;
 use crate::error::Diagnostic;
@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let experiment = flags.over(Experiment::load(args.config.as_deref())?);
     let checkup = tokio::runtime::Runtime::new()?.block_on(Checkup::of(experiment))?;
-    inspect::print(&checkup, args.json)?;
+    output::print(&checkup, args.json)?;
     match checkup.failures() {
         0 => Ok(()),
         failures => Err(Diagnostic::failed(format!("{} failed", count(failures, "check"))).into()),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::input::{Input, check_output};
+use crate::config;
 use crate::export::{self, Options};
 use crate::words::{count, grouped};
 
@@ -22,7 +23,8 @@ pub struct Args {
     options: Options,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
+    args.options.split = config::split_names(Some(&args.options.split));
     let input = Input::open(&args.results)?;
     args.options.paths(&args.output).iter().try_for_each(|path| check_output(path))?;
     let account = export::write(&input.results, &args.options, &args.output)?;

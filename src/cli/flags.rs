@@ -39,7 +39,7 @@ pub struct StepArgs {
     pub output: config::Output,
     /// Work on shard I of N, counting from 0; `auto` reads Slurm's or Kubernetes' variables
     ///
-    /// The output is then a folder with a file for each shard, unless `-o` names this shard's own
+    /// With `auto/N`, the task's index is the shard's. The output is a folder with a file for each shard, unless `-o` names this shard's own
     /// `.parquet` file. Each shard takes its share of the budget and the rate limits.
     #[arg(long, value_name = "I/N|auto", help_heading = SCALE)]
     shard: Option<Sharding>,

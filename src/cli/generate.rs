@@ -7,15 +7,15 @@ use anyhow::Result;
 
 use super::flags::{SamplingArgs, SizeArgs, StepArgs};
 use super::preflight;
+use super::resume;
 use super::step::{Ended, Step};
 use crate::compat::Converted;
-use crate::config::{self, Completion, CompletionKeys, Duty, Experiment, Generation};
+use crate::config::{self, Completion, CompletionKeys, Duty, Experiment};
 use crate::dataset::Purpose;
-use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
 use crate::pool::Problem;
-use crate::store::{self, Command, Existing, Manifest, Results, Run, Staging};
+use crate::store::{Command, Existing, Results, Run, Staging};
 
 const DEFAULT_OUTPUT: &str = "results.parquet";
 
@@ -92,9 +92,9 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
             .or(checkpoint.as_deref())
             .map(Results::open)
             .transpose()?;
-        let index = stored
-            .as_ref()
-            .map_or(Ok(0), |stored| place(&stored.manifest, &step.record, &output, false))?;
+        let index = stored.as_ref().map_or(Ok(0), |stored| {
+            resume::generate(&stored.manifest, &step.record, &output, false)
+        })?;
         let source = Source::dataset(staging, stored, index, false)?;
         return preflight::describe(&preflight::plan(&source, &step)?, &step, &output);
     }
@@ -111,11 +111,11 @@ pub fn run(args: Args, provider: Option<Provider>) -> Result<()> {
 pub fn sample(mut step: Step, mut run: Run, staging: Staging, yes: bool) -> Result<Ended> {
     run.be_part(staging.part())?;
     let has_batches = !run.journal().batches().wait()?.is_empty();
-    let index = place(run.manifest(), &step.record, run.path(), has_batches)?;
+    let index = resume::generate(run.manifest(), &step.record, run.path(), has_batches)?;
     let source = Source::dataset(staging, run.stored()?, index, false)?;
     let plan = preflight::plan(&source, &step)?;
     if plan.calls > 0 || step.stages.completer.is_some() {
-        preflight::require_free_indices(&run, Command::Generate)?;
+        resume::require_free_indices(&run, Command::Generate)?;
     }
     preflight::confirm(&plan, &step, yes)?;
     step.plan = Some(plan);
@@ -148,36 +148,4 @@ fn convert(path: &Path, staging: &Staging) -> Result<Option<Converted>> {
             problem.clone_from(ours);
         }
     })
-}
-
-/// A run has one `generate` step, which every later `generate` continues.
-fn place(
-    manifest: &Manifest,
-    new: &store::Step,
-    output: &Path,
-    has_batches: bool,
-) -> Result<u32, Diagnostic> {
-    let output = output.display();
-    let Some((index, earlier)) = manifest.latest(Command::Generate) else {
-        let imported =
-            || Run::occupied(format!("`{output}` holds candidates that were made elsewhere"));
-        return if manifest.steps.is_empty() { Ok(0) } else { Err(imported()) };
-    };
-    let mut changes =
-        Generation::changes(&earlier.settings["generation"], &new.settings["generation"]);
-    match (&earlier.settings["completion"], &new.settings["completion"]) {
-        (before, _) if before["model"].is_null() => {}
-        (_, now) if now.is_null() => changes.push("it had `--complete`".into()),
-        (before, now) => changes.extend(
-            Completion::changes(before, now).iter().map(|it| format!("in `completion`, {it}")),
-        ),
-    }
-    // If no request was ever answered, there is nothing to be inconsistent with.
-    if changes.is_empty() || earlier.usage.calls == 0 && !has_batches {
-        return Ok(index);
-    }
-    Err(Run::occupied(format!(
-        "`{output}` was sampled with other settings: {}",
-        changes.join("; ")
-    )))
 }

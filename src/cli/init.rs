@@ -41,9 +41,8 @@ pub fn run(args: Args) -> Result<()> {
         fs_err::File::create_new(path)?.write_all(text.as_bytes())?;
     }
     tracing::info!(
-        "Wrote {}. Next:\n\n  bestofn generate --config {}",
-        literals(files.iter().map(|(path, _)| path.display())),
-        files[0].0.display()
+        "Wrote {}. Next, in that folder:\n\n  bestofn generate --config experiment.yaml",
+        literals(files.iter().map(|(path, _)| path.display()))
     );
     Ok(())
 }

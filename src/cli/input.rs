@@ -18,17 +18,8 @@ pub struct Input {
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        if path.is_dir() {
-            return Ok(Self {
-                name,
-                results: Results::of_shards(&[path.into()])?,
-                _converted: None,
-            });
-        } else if !path.exists() && store::journal_path(path).exists() {
-            return Err(store::no_checkpoint(path).into());
-        }
         let converted = Converted::of(path, |_| {})?;
-        let results = Results::open(converted.as_ref().map_or(path, Converted::path))?;
+        let results = Results::open_any(converted.as_ref().map_or(path, Converted::path))?;
         Ok(Self { name, results, _converted: converted })
     }
 }
@@ -40,6 +31,9 @@ pub fn check_output(path: &Path) -> Result<(), Diagnostic> {
     };
     if Results::recognises(path) || Converted::recognises(path) {
         return Err(refuse(&"it holds a run").hint("choose another name"));
+    } else if store::is_parquet(path) && !store::has_columns(path, &[]) {
+        return Err(refuse(&"it is a damaged Parquet file, and may hold a run")
+            .hint("choose another name, or remove it"));
     } else if path.exists() && !path.is_file() {
         return Err(refuse(&"it is not a regular file"));
     }

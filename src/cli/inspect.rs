@@ -1,14 +1,13 @@
 //! `inspect`: the report of a run, or of several side by side.
 
-use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde::Serialize;
 
 use super::input::{Input, check_output};
+use super::output::{Format, show};
 use crate::config::Generation;
 use crate::error::Diagnostic;
 use crate::report::view::pool::Sheet;
@@ -45,28 +44,12 @@ pub struct Args {
     /// Measure the live rows, as `regen` and `complete` left them, in place of the original ones
     #[arg(long, conflicts_with_all = ["problem", "missed"])]
     repaired: bool,
-    /// Show one pool, with every verdict and score
+    /// Show one pool, with every verdict and score; as JSON, its rows under the names of the columns
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     problem: Option<String>,
     /// List the problems where a selector passed over a right answer
     #[arg(long, conflicts_with = "problem")]
     missed: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    #[value(alias = "table")]
-    Text,
-    Json,
-    #[value(alias = "md")]
-    Markdown,
-    Csv,
-}
-
-impl Format {
-    pub fn given(format: Option<Self>, json: bool) -> Self {
-        format.unwrap_or(if json { Self::Json } else { Self::Text })
-    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -126,27 +109,6 @@ pub fn run(args: &Args) -> Result<()> {
     )
 }
 
-pub fn show(
-    value: &(impl Serialize + Display),
-    format: Format,
-    markdown: impl FnOnce() -> String,
-    table: impl FnOnce() -> Table,
-) -> Result<()> {
-    match format {
-        Format::Text | Format::Json => print(value, format == Format::Json),
-        Format::Markdown => Ok(terminal::data(&markdown())?),
-        Format::Csv => Ok(terminal::data(&paper::csv(&table())?)?),
-    }
-}
-
-pub fn print(value: &(impl Serialize + Display), json: bool) -> Result<()> {
-    Ok(terminal::data(&if json {
-        serde_json::to_string_pretty(value)?
-    } else {
-        value.to_string()
-    })?)
-}
-
 /// It may be in several runs, and in several splits of each.
 fn show_problem(inputs: &[Input], id: &str, json: bool) -> Result<()> {
     let mut pools = Vec::new();
@@ -165,12 +127,11 @@ fn show_problem(inputs: &[Input], id: &str, json: bool) -> Result<()> {
         let error = Diagnostic::bad_input(format!("`{}` has no problem `{id}`", inputs[0].name));
         return Err(error.hint("give a `problem_id`, such as one that `--missed` lists").into());
     }
-    let sheets = pools.iter().map(|pool| Sheet::of(pool).to_string());
-    Ok(terminal::data(&if json {
-        serde_json::to_string_pretty(&pools)?
-    } else {
-        sheets.collect::<Vec<_>>().join("\n\n")
-    })?)
+    if json {
+        return Ok(terminal::data(&serde_json::to_string_pretty(&store::json_rows(pools)?)?)?);
+    }
+    let sheets: Vec<_> = pools.iter().map(|pool| Sheet::of(pool).to_string()).collect();
+    Ok(terminal::data(&sheets.join("\n\n"))?)
 }
 
 fn warn_of_confounds(baseline: &Input, other: &Input) {

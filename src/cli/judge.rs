@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ArgGroup;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::flags::StepArgs;
 use super::step::{Ended, Step};
-use super::{inspect, select, verify};
-use crate::config::{Duty, Experiment, Generation, Role};
+use super::{output, select, verify};
+use crate::config::{Duty, Experiment, apply_preset};
 use crate::dataset::{self, Purpose};
 use crate::error::Diagnostic;
 use crate::model::Key;
@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
             return Err(error.hint("use `--by` with `pairwise` or `best:SCORE`").into());
         }
         let test =
-            |pools: Vec<_>| inspect::print(&JudgeTest::of(&pools, &selectors), args.step.json);
+            |pools: Vec<_>| output::print(&JudgeTest::of(&pools, &selectors), args.step.json);
         let staging = dataset::pairs::stage(pairs, args.limit)?;
         let keys =
             staging.problems().map(|problem| Ok(problem?.key)).collect::<Result<HashSet<_>>>()?;
@@ -83,7 +83,7 @@ pub fn run(args: &Args) -> Result<()> {
     )?;
     let show = |pools: Vec<_>| {
         let graded = pools.first().map(Graded::of).unwrap_or_default();
-        inspect::print(&graded, args.step.json)?;
+        output::print(&graded, args.step.json)?;
         Ok(graded.failure().map_or(Ok(()), |cause| Err(Diagnostic::failed(cause)))?)
     };
     import(given, staging, &args.step, |ended| {
@@ -107,30 +107,4 @@ fn import(
     let (run, _folder) = flags.open_scratch()?;
     let source = verify::importing(staging, &run)?;
     show(step.carry_out(run, source)?)
-}
-
-/// With a URL for each role, the models are taken to be those of ReVeR, and get its decoding.
-fn apply_preset(experiment: &mut Experiment, key: Option<&Key>) {
-    let has_url = |role: &Option<Role>| role.as_ref().is_some_and(|role| role.0.base_url.is_some());
-    let is_preset = has_url(&experiment.judge) && has_url(&experiment.rubric);
-    if key.is_some() {
-        experiment.judge.get_or_insert_default();
-    }
-    for (role, model) in
-        [(&mut experiment.judge, "rever-judge"), (&mut experiment.rubric, "rever-rubric")]
-    {
-        let Some(Role(role)) = role else { continue };
-        role.api_key = key.cloned();
-        if is_preset && role.provider.unwrap_or_default() == crate::model::Provider::Openai {
-            let extra: Value = json!({"presence_penalty": 1.5, "min_p": 0, "repetition_penalty": 1.0, "chat_template_kwargs": {"enable_thinking": true}});
-            *role = std::mem::take(role).over(Generation {
-                model: Some(model.into()),
-                temperature: Some(1.0),
-                top_p: Some(0.95),
-                top_k: Some(20),
-                extra_body: extra.as_object().cloned(),
-                ..Generation::default()
-            });
-        }
-    }
 }

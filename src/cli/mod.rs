@@ -13,11 +13,13 @@ mod input;
 mod inspect;
 mod judge;
 mod merge;
+mod output;
 mod preflight;
 mod progress;
 #[cfg(test)]
 mod reference;
 mod regen;
+mod resume;
 mod sandbox;
 mod select;
 mod serve;
@@ -103,7 +105,7 @@ enum Command {
     Schema,
     /// Print a script that completes commands and flags in a shell
     #[command(
-        after_help = "Example:\n  bestofn completions bash > ~/.local/share/bash-completion/completions/bestofn"
+        after_help = "Example:\n  bestofn completions bash > bestofn.bash && source bestofn.bash"
     )]
     Completions {
         /// The shell that it is for
@@ -159,12 +161,12 @@ fn run(command: Command) -> Result<()> {
         Command::Select(args) => return select::run(&args),
         Command::Inspect(args) => return inspect::run(&args),
         Command::Agent(args) => return agent::run(&args),
-        Command::Export(args) => return export::run(&args),
+        Command::Export(args) => return export::run(args),
         Command::Merge(args) => return merge::run(&args),
         Command::Compare(args) => return compare::run(&args),
         Command::Init(args) => return init::run(args),
         Command::Doctor(args) => return doctor::run(&args),
-        Command::Schema => return inspect::print(&config::schema(), true),
+        Command::Schema => return output::print(&config::schema(), true),
         Command::Completions { shell } => return completions(shell),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Sampling(sampling) => (None, sampling),

@@ -6,11 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::step::Step;
+use crate::dataset;
 use crate::error::Diagnostic;
 use crate::model::Caller;
-use crate::pipeline::{Plan, Source, Stages};
+use crate::pipeline::{Plan, Source};
 use crate::pool::ProblemKey;
-use crate::store::{Command, Manifest, Run, State, journal_path};
+use crate::store::journal_path;
 use crate::terminal;
 use crate::words::count;
 
@@ -18,11 +19,18 @@ use crate::words::count;
 const LARGE_RUN: u64 = 100_000;
 
 pub fn keep_apart(input: &Path, output: &Path) -> Result<(), Diagnostic> {
-    let (Ok(input), Ok(folder)) = (input.canonicalize(), std::path::absolute(output)) else {
-        return Ok(());
+    let resolved = |path: &Path| {
+        path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.into())
     };
-    let resolved = output.canonicalize().unwrap_or(folder);
-    if resolved.starts_with(input) {
+    let options = glob::MatchOptions { require_literal_separator: true, ..Default::default() };
+    let matches = |it: glob::Pattern| {
+        std::path::absolute(output).is_ok_and(|output| it.matches_path_with(&output, options))
+    };
+    if input.exists() && resolved(output).starts_with(resolved(input))
+        || !input.exists()
+            && dataset::has_known_extension(output)
+            && glob::Pattern::new(&resolved(input).to_string_lossy()).is_ok_and(matches)
+    {
         return Err(Diagnostic::bad_input(format!(
             "the output `{}` would be part of the input",
             output.display()
@@ -30,55 +38,6 @@ pub fn keep_apart(input: &Path, output: &Path) -> Result<(), Diagnostic> {
         .hint("choose another place with `--output`"));
     }
     Ok(())
-}
-
-fn unfinished(command: Command, has: &str) -> Diagnostic {
-    Diagnostic::bad_input(format!("an unfinished `{command}` has {has}"))
-        .hint("run that command again first; with `--budget-usd 0` it buys nothing more")
-}
-
-/// A new row would take an index under which a reply of another command is journaled.
-pub fn require_free_indices(run: &Run, own: Command) -> Result<()> {
-    for command in [Command::Regen, Command::Complete].into_iter().filter(|&it| it != own) {
-        if run.manifest().latest(command).map_or(Ok(0), |(step, _)| run.unused_replies(step))? > 0 {
-            return Err(unfinished(command, "paid replies waiting").into());
-        }
-    }
-    Ok(())
-}
-
-/// Only the step that submitted a batch, with the same model, can collect it. Any other would buy
-/// its requests again.
-pub fn require_own_batches(run: &Run, step: u32, stages: &Stages) -> Result<()> {
-    for batch in run.journal().batches().wait()? {
-        let Some(owner) = run.manifest().steps.get(batch.step as usize) else { continue };
-        let is_own = batch.step == step && stages.venues().any(|venue| venue == batch.venue);
-        if !is_own && (batch.is_open || owner.state != State::Done) {
-            let message =
-                format!("an unfinished `{}` has a batch for {}", owner.command, batch.venue);
-            let hint = "run that command again first, with `--batch`; with `--budget-usd 0` it buys nothing more";
-            return Err(Diagnostic::bad_input(message).hint(hint).into());
-        }
-    }
-    Ok(())
-}
-
-/// The step at `index` if it is asked for without `changes`, and otherwise a new one, as long as
-/// that abandons no paid reply.
-pub fn resume_or_start(
-    manifest: &Manifest,
-    run: Option<&Run>,
-    index: u32,
-    changes: &[String],
-) -> Result<u32> {
-    let waiting = run.map_or(Ok(0), |run| run.unused_replies(index))?;
-    if changes.is_empty() {
-        return Ok(index);
-    } else if waiting == 0 {
-        return Ok(manifest.next_step());
-    }
-    let has = format!("{} waiting, and {}", count(waiting, "paid reply"), changes.join("; "));
-    Err(unfinished(manifest.steps[index as usize].command, &has).into())
 }
 
 /// Counts the calls, and warns about any that would be wasted.
@@ -101,6 +60,17 @@ pub fn plan(source: &Source, Step { experiment, stages, .. }: &Step) -> Result<P
         };
         tracing::warn!(
             "no problem in {place} has a gold answer or tests, so nothing there can pass; if one of its fields is that, name it in `dataset.fields.answer`"
+        );
+    }
+    if let Some(key) = plan
+        .unchecked
+        .1
+        .as_ref()
+        .filter(|_| !is_expected && plan.splits.values().all(|&can_pass| can_pass))
+    {
+        tracing::warn!(
+            "there is no gold answer or test for {}, such as {key}",
+            count(plan.unchecked.0, "problem")
         );
     }
     Ok(plan)

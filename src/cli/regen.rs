@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use super::flags::{SamplingArgs, StepArgs};
 use super::preflight;
+use super::resume;
 use super::step::Step;
 use crate::compat::Converted;
-use crate::config::{self, Duty, Experiment, Generation};
+use crate::config::{self, Duty, Experiment};
 use crate::error::Diagnostic;
 use crate::model::Provider;
 use crate::pipeline::Source;
 use crate::sample::{Order, Replace};
-use crate::store::{self, Command, Detail, Manifest, Results, Run, State};
-use crate::words::literals;
+use crate::store::{self, Command, Detail, Results, Run};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bestofn claude regen results.parquet --failed-only")]
@@ -77,11 +77,11 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let mut step = Step::new(Command::Regen, experiment, Duty::Regen(replace.clone()))?;
     check_splits(&stored, &replace.splits)?;
     step.record.settings["regen"] = serde_json::to_value(&replace)?;
-    let index = place(manifest, &step.record, run.as_ref())?;
+    let index = resume::regen(manifest, &step.record, run.as_ref())?;
     let source = Source::run(Some(stored), index).touched_by(Order::Replace(replace));
     let plan = preflight::plan(&source, &step)?;
     let Some(run) = run else { return preflight::describe(&plan, &step, &results) };
-    preflight::require_free_indices(&run, Command::Regen)?;
+    resume::require_free_indices(&run, Command::Regen)?;
     if plan.calls == 0 {
         tracing::info!("No row is left to sample again.");
     }
@@ -112,25 +112,5 @@ fn check_splits(stored: &Results, wanted: &[String]) -> Result<()> {
         }
         present.insert(pool?.problem.key.split);
     }
-    let Some(missing) = wanted.iter().find(|split| !present.contains(*split)) else {
-        return Ok(());
-    };
-    let error =
-        Diagnostic::bad_input(format!("`{}` has no split `{missing}`", stored.path().display()));
-    Err(error.hint(format!("its splits are {}", literals(present))).into())
-}
-
-/// Repeating an unfinished `regen` resumes it, and anything else starts another.
-fn place(manifest: &Manifest, new: &store::Step, run: Option<&Run>) -> Result<u32> {
-    if let Some(index) = manifest.repeated(new) {
-        return Ok(index);
-    }
-    let unfinished = manifest.latest(Command::Regen).filter(|(_, step)| step.state != State::Done);
-    let Some((index, earlier)) = unfinished else { return Ok(manifest.next_step()) };
-    let mut changes =
-        Generation::changes(&earlier.settings["generation"], &new.settings["generation"]);
-    if earlier.settings["regen"] != new.settings["regen"] {
-        changes.push(format!("its filters were `{}`", earlier.settings["regen"]));
-    }
-    preflight::resume_or_start(manifest, run, index, &changes)
+    Ok(stored.require_splits(wanted, &present)?)
 }

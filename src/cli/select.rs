@@ -1,18 +1,17 @@
 //! `select`: scorers and selectors on the pools of a run.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::flags::StepArgs;
+use super::resume;
 use super::step::Step;
 use crate::compat::Converted;
 use crate::config::{Duty, Experiment};
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
-use crate::store::{self, Command, State};
+use crate::store::{self, Command};
 
 #[derive(clap::Args)]
 #[command(
@@ -43,20 +42,7 @@ pub fn choose(command: Command, results: &Path, given: Experiment, flags: &StepA
         (run.manifest(), run.stored()?.ok_or_else(|| store::no_checkpoint(results))?);
     let experiment = given.judging(manifest)?;
     let step = Step::new(command, experiment, Duty::Choose)?;
-
-    // A budget is for one step, so the same selectors resume theirs.
-    let listed = |it: &store::Step| {
-        it.settings["selection"]["by"]
-            .as_array()
-            .map(|by| by.iter().map(Value::to_string).collect::<BTreeSet<_>>())
-    };
-    let resumes = |it: &store::Step| {
-        it.command.chooses() && it.state != State::Done && listed(it) == listed(&step.record)
-    };
-    let index = (0..)
-        .zip(&manifest.steps)
-        .find(|(_, it)| resumes(it))
-        .map_or(manifest.next_step(), |(index, _)| index);
+    let index = resume::choose(manifest, &step.record);
     let is_biased = |it: &store::Step| it.settings["early_stop"]["rule"] == "verified";
     if manifest.steps.iter().any(is_biased) {
         tracing::warn!(

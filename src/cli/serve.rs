@@ -2,13 +2,10 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
-use axum::serve::ListenerExt;
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
-use tokio::sync::{RwLock, Semaphore};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::flags::OnePromptArgs;
@@ -18,11 +15,11 @@ use crate::config::Duty;
 use crate::error::Diagnostic;
 use crate::halt::Halt;
 use crate::model::{Ledger, Provider};
-use crate::net;
 use crate::pool::Usage;
 use crate::select::Selector;
-use crate::serve::{self, Guard, Recorder, Service};
+use crate::serve::{Guard, Recorder, Service, listen, serve_until};
 use crate::store::{Command, Journal, Run, State};
+use crate::{limits, net};
 
 const KEY_VARIABLE: &str = "BESTOFN_API_KEY";
 const MOST_SAMPLES: u32 = 16;
@@ -38,7 +35,7 @@ pub struct Args {
     #[arg(long, default_value_t = 8000)]
     port: u16,
     /// The most samples that a request may ask for [default: 16, or N]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=limits::CANDIDATES.into()))]
     max_n: Option<u32>,
     /// The most requests that may be waiting or under way
     #[arg(long, value_name = "COUNT", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..))]
@@ -52,9 +49,7 @@ pub struct Args {
 
 pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let (mut experiment, selector) = args.flags.experiment(provider)?;
-    let has_model = experiment.generation.model.is_some()
-        || experiment.generation.provider.is_some()
-        || experiment.generation.base_url.is_some();
+    let has_model = experiment.generation.is_named();
     if !has_model {
         experiment.selection.by = Some(vec![Selector::First]);
         tracing::info!("No model is given, so only `/v1/verify` is served.");
@@ -89,65 +84,18 @@ pub fn run(args: &Args, provider: Option<Provider>) -> Result<()> {
     let n = experiment.generation.n.unwrap_or(1);
     let settings = stages.callers().next().map(|it| it.settings());
     let ledger = Ledger::new(journal, Halt::default(), budget, earlier, settings);
-    let service = Arc::new(Service {
-        ledger,
-        stages,
-        selector,
-        most_samples: args.max_n.unwrap_or(MOST_SAMPLES).max(n),
-        record: recorder.as_ref().map(|it| (it.step, Arc::clone(&it.next))),
-        thoughts: serve::Thoughts::default(),
-        closing: CancellationToken::new(),
-        working: RwLock::new(()),
-    });
+    let most_samples = args.max_n.unwrap_or(MOST_SAMPLES).max(n);
+    let service = Arc::new(Service::new(ledger, stages, selector, most_samples, recorder.as_ref()));
     let (halt, ended) = (Halt::default(), CancellationToken::new());
     signals::only_stop(&runtime, halt.clone())?;
     let recording =
         recorder.map(|it| runtime.spawn(it.keep(experiment.checkpoint_every(), ended.clone())));
-    let served = runtime.block_on(serve_until(halt, listener, &service, guard));
+    let served = runtime.block_on(serve_until((halt, signals::GRACE), listener, &service, guard));
     ended.cancel();
     if let Some(recording) = recording {
         runtime.block_on(recording)??.finish(State::Done)?;
     }
     served
-}
-
-/// After a signal, the requests under way get a moment to finish, and are then cancelled.
-async fn serve_until(
-    halt: Halt,
-    listener: TcpListener,
-    service: &Arc<Service>,
-    guard: Guard,
-) -> Result<()> {
-    tracing::info!("Listening on http://{}/v1", listener.local_addr()?);
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let stopped = async |halt: Halt, then: Duration| {
-        halt.unless_stopped(std::future::pending::<()>()).await;
-        tokio::time::sleep(then).await;
-    };
-    let server = axum::serve(listener, serve::router(Arc::clone(service), guard))
-        .with_graceful_shutdown(stopped(halt.clone(), Duration::ZERO));
-    tokio::select! {
-        ended = server => ended?,
-        () = stopped(halt, signals::GRACE) => {}
-    }
-    service.closing.cancel();
-    drop(service.working.write().await);
-    service.stages.close().await;
-    Ok(())
-}
-
-/// The standard backlog of 128 would drop some of a burst of connections.
-fn listen(address: SocketAddr) -> Result<TcpListener, Diagnostic> {
-    let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(cfg!(unix))?;
-        socket.bind(address)?;
-        socket.listen(4096)
-    };
-    listen().map_err(|error| {
-        Diagnostic::failed(format!("cannot listen on {address}: {error}"))
-            .hint("choose another `--port`")
-    })
 }
 
 impl Args {

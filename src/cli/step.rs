@@ -9,7 +9,7 @@ use tokio::runtime::Runtime;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::progress::Display;
-use super::{inspect, preflight, signals};
+use super::{output, resume, signals};
 use crate::config::{Duty, Experiment, Generation};
 use crate::error::{Diagnostic, Exit};
 use crate::halt::Halt;
@@ -60,14 +60,14 @@ impl Step {
     /// Drives the pipeline and publishes. If the source's step is an earlier one, this resumes it.
     pub fn carry_out(mut self, run: Run, mut source: Source) -> Result<Ended> {
         source.step = run.manifest().repeated(&self.record).unwrap_or(source.step);
-        preflight::require_own_batches(&run, source.step, &self.stages)?;
+        resume::require_own_batches(&run, source.step, &self.stages)?;
         let (steps, now) = (&run.manifest().steps, &self.record.settings["scores"]);
         self.stages.survey(&source, |score, step| {
             let before = steps.get(step as usize).map(|step| &step.settings["scores"][score]);
             before.map(|before| Generation::changes(before, &now[score])).unwrap_or_default()
         })?;
         if self.stages.selectors.contains(&Selector::Synthesize) {
-            preflight::require_free_indices(&run, self.record.command)?;
+            resume::require_free_indices(&run, self.record.command)?;
         }
         let planned = self.plan.as_ref().filter(|_| !self.stages.works_on_every_pool());
         let work = planned.map_or(source.len(), |plan| plan.problems);
@@ -100,7 +100,7 @@ struct Launch {
     stages: Arc<Stages>,
     record: store::Step,
     budget: Option<Usd>,
-    /// How many pools take any.
+    /// How many pools need work.
     work: u64,
     checkpoint_every: u64,
     _working: DropGuard,
@@ -154,7 +154,7 @@ impl Ended {
     /// Prints the run's report.
     pub fn report(self, json: bool) -> Result<()> {
         let options = Options { is_brief: !json, ..Options::default() };
-        self.show(|results| inspect::print(&Report::of(results, &options)?, json))
+        self.show(|results| output::print(&Report::of(results, &options)?, json))
     }
 
     /// Shows the pools that a test picks out, for a step on a few.

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::flags::StepArgs;
 use super::preflight;
+use super::resume;
 use super::step::Step;
 use crate::compat::Converted;
 use crate::config::{self, Duty, Experiment};
-use crate::dataset::Purpose;
+use crate::dataset::{self, Purpose};
 use crate::error::Diagnostic;
 use crate::pipeline::Source;
-use crate::store::{self, Command, Existing, Manifest, Results, Run, Staging, State};
+use crate::store::{self, Command, Existing, Results, Run, Staging};
 
 #[derive(clap::Args)]
 #[command(
@@ -31,9 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let config::Dataset { split, limit, offset, .. } = &args.slice;
-    let is_sliced =
-        split.is_some() || limit.is_some() || offset.is_some() || args.dataset.is_some();
+    let is_sliced = args.slice != config::Dataset::default() || args.dataset.is_some();
     let dataset =
         config::Dataset { source: Some(args.file.clone()), problems: args.dataset, ..args.slice };
     let mut experiment = args.step.experiment(Experiment { dataset, ..Experiment::default() })?;
@@ -43,14 +42,14 @@ pub fn run(args: Args) -> Result<()> {
     let (run, source) = if converted.is_some() || file != args.file || Results::recognises(&file) {
         if is_sliced {
             return Err(Diagnostic::bad_input(
-                "a run is checked whole, without `--dataset`, `--split`, `--limit` or `--offset`",
+                "a run is checked whole, without `--dataset` or flags such as `--split` and `--limit`",
             )
             .into());
         }
         let run =
             args.step.open_from(&file, args.step.output.path.as_deref(), converted.as_ref())?;
         experiment = experiment.continuing(run.manifest())?;
-        let source = Source::run(run.stored()?, place(run.manifest())).unchecked();
+        let source = Source::run(run.stored()?, resume::verify(run.manifest())).unchecked();
         (run, source)
     } else {
         let output = experiment.output.path.clone().ok_or_else(|| needs_output(&args.file))?;
@@ -62,7 +61,10 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 pub fn needs_output(file: &Path) -> Diagnostic {
-    if let Some(Err(cause)) = store::is_parquet(file).then(|| Results::open(file)) {
+    if let Some(Err(cause)) = (!file.exists() && dataset::has_known_extension(file)
+        || store::is_parquet(file))
+    .then(|| Results::open(file))
+    {
         return cause;
     }
     Diagnostic::bad_input(format!(
@@ -79,9 +81,9 @@ pub fn import(
     existing: Existing,
 ) -> Result<(Run, Source)> {
     let dataset = experiment.dataset.resolve(experiment.shard)?;
+    preflight::keep_apart(&dataset.source, output)?;
     let staging;
     (staging, experiment.dataset.revision) = dataset.stage(Purpose::Verify)?;
-    preflight::keep_apart(&dataset.source, output)?;
     let mut run = Run::open(output, existing)?;
     run.be_part(staging.part())?;
     let source = importing(staging, &run)?;
@@ -97,10 +99,5 @@ pub fn importing(staging: Staging, run: &Run) -> Result<Source> {
         ))
         .into());
     }
-    Source::dataset(staging, run.stored()?, place(run.manifest()), true)
-}
-
-fn place(manifest: &Manifest) -> u32 {
-    let unfinished = manifest.latest(Command::Verify).filter(|(_, step)| step.state != State::Done);
-    unfinished.map_or(manifest.next_step(), |(index, _)| index)
+    Source::dataset(staging, run.stored()?, resume::verify(run.manifest()), true)
 }

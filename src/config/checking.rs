@@ -95,16 +95,19 @@ impl Verification {
 
     #[must_use]
     pub fn over(self, base: Self) -> Self {
-        // Giving a command is choosing it.
-        let verifier =
-            self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).or(base.verifier);
+        let verifier = self.named().or(base.verifier);
         let judge_fallback =
             self.no_judge_fallback.then_some(false).or(self.judge_fallback).or(base.judge_fallback);
         layered!(self, base; Self { command, command_timeout, float_tolerance; verifier: verifier, judge_fallback: judge_fallback, no_judge_fallback: false })
     }
 
+    /// Giving a command is choosing it.
+    fn named(&self) -> Option<Verifier> {
+        self.verifier.or(self.command.as_ref().map(|_| Verifier::Command))
+    }
+
     pub fn verifier(&self) -> Verifier {
-        self.verifier.or(self.command.as_ref().map(|_| Verifier::Command)).unwrap_or_default()
+        self.named().unwrap_or_default()
     }
 
     pub(super) fn hook(&self, command: String, at_once: usize) -> Hook {

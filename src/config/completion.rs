@@ -16,7 +16,7 @@ use crate::verify::Verifier;
 const OWN_KEYS: [&str; 6] =
     ["n", "variant", "max_candidates", "evict", "drop_duplicates", "tag_only"];
 
-// The paper's.
+// The defaults of the CACC paper.
 const DEFAULT_N: u32 = 4;
 const DEFAULT_CAP: u32 = 8;
 const DEFAULT_MAX_TOKENS: u32 = 160;
@@ -66,7 +66,10 @@ impl TryFrom<Map<String, Value>> for Completion {
 
 impl Completion {
     pub(super) fn layered(over: Option<Self>, base: Option<Self>) -> Option<Self> {
-        let (Some(over), Some(base)) = (over.clone(), base.clone()) else { return over.or(base) };
+        let (over, base) = match (over, base) {
+            (Some(over), Some(base)) => (over, base),
+            (over, base) => return over.or(base),
+        };
         Some(Self {
             own: layered!(over.own, base.own; CompletionKeys { n, variant, max_candidates, evict, drop_duplicates, tag_only }),
             model: Role(over.model.0.over(base.model.0)),

@@ -95,6 +95,7 @@ pub struct Generation {
 
     /// Samples per problem [default: 4]
     #[arg(skip)]
+    #[schemars(range(min = 1, max = crate::limits::CANDIDATES))]
     pub n: Option<u32>,
     /// How random the sampling is
     #[arg(short, long, help_heading = "Sampling")]
@@ -171,6 +172,14 @@ impl From<String> for Structured {
 }
 
 impl Generation {
+    /// Whether the user has said anything of which model it is.
+    pub fn is_named(&self) -> bool {
+        self.provider.is_some()
+            || self.model.is_some()
+            || self.base_url.is_some()
+            || self.api_key_env.is_some()
+    }
+
     pub(super) fn distrust(&mut self) {
         (self.trust, self.api_key_env, self.batch) = (Trust::File, None, None);
     }

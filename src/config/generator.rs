@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::generation::{Generation, Structured, Trust};
+use crate::dataset::text;
 use crate::error::Diagnostic;
 use crate::limits;
 use crate::model::{
@@ -93,7 +94,7 @@ impl Generation {
         })
     }
 
-    /// Likewise.
+    /// Builds the prompter, leaving `self` fit to be recorded.
     pub(super) fn prompter(&mut self) -> Result<Prompter, Diagnostic> {
         self.n = Some(self.n());
         let system = [&self.persona, &self.system]
@@ -103,6 +104,13 @@ impl Generation {
             .cloned()
             .collect();
         let template = self.template.get_or_insert_with(|| DEFAULT_TEMPLATE.into());
+        if let Some(command) = [Some(&*template), self.system.as_ref()]
+            .into_iter()
+            .flatten()
+            .find_map(|it| text::mangled(it))
+        {
+            tracing::warn!("the prompt has {}", text::mangled_advice(&command));
+        }
         let mut prompter =
             Prompter::new(template, system, self.few_shot.clone().unwrap_or_default())?;
         prompter.strategies = self.strategies.clone().unwrap_or_default();
@@ -138,7 +146,7 @@ impl Generation {
     fn check_ranges(&self) -> Result<(), Diagnostic> {
         super::check_ranges([
             ("n", self.n.map(Into::into), 1.0..=limits::CANDIDATES.into()),
-            ("temperature", self.temperature, 0.0..=100.0),
+            ("temperature", self.temperature, 0.0..=limits::TEMPERATURE),
             ("top_p", self.top_p, 0.0..=1.0),
             ("max_tokens", self.max_tokens.map(Into::into), 1.0..=1e8),
             ("concurrency", self.concurrency.map(Into::into), 1.0..=50_000.0),

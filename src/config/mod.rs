@@ -3,6 +3,8 @@
 //! A section is one struct that is at once its YAML keys, its flags and its record in the results
 //! file, so the three cannot drift apart. Every field is optional, which is how a flag that equals
 //! the default still beats the file.
+//!
+//! Resolving a section leaves it *fit to be recorded*: with its defaults filled in, and no secret in it.
 
 /// A section with each key from `$over` where that sets it, and otherwise from `$base`.
 macro_rules! layered {
@@ -18,6 +20,7 @@ mod flat;
 mod generation;
 mod generator;
 mod list;
+mod preset;
 mod roles;
 mod rubrics;
 mod schema;
@@ -38,6 +41,7 @@ pub use batch::BatchFlags;
 pub use checking::{Sandbox, Verification};
 pub use completion::{Completion, CompletionKeys};
 pub use generation::{Generation, Structured};
+pub use preset::apply_preset;
 pub use roles::{JudgeFlags, Role, Tools};
 pub use schema::schema;
 pub use scores::{ScoreFlags, Scores};
@@ -47,6 +51,7 @@ pub use stages::Duty;
 
 use crate::dataset::{self, Fields, yaml};
 use crate::error::Diagnostic;
+use crate::limits;
 use crate::pool::Shard;
 use crate::select::Selector;
 use crate::verify::Verifier;
@@ -104,24 +109,40 @@ impl Experiment {
     /// Reads an experiment file, if there is one, and the files that it names.
     pub fn load(path: Option<&Path>) -> Result<Self, Diagnostic> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let is_flat = yaml::read(path).is_ok_and(|file| Flat::describes(&file));
-        let mut experiment: Self =
-            if is_flat { yaml::read::<Flat>(path)?.into() } else { yaml::read(path)? };
+        let text = yaml::load(path)?;
+        let is_flat = yaml::parse(&text, path).is_ok_and(|file| Flat::describes(&file));
+        let mut experiment: Self = if is_flat {
+            yaml::parse::<Flat>(&text, path)?.into()
+        } else {
+            yaml::parse(&text, path)?
+        };
+        if limits::is_too_deep(&experiment.record()) {
+            return Err(
+                Diagnostic::bad_input(limits::too_deep()).at(format_args!("`{}`", path.display()))
+            );
+        }
         experiment.logging.apply()?;
         let Dataset { source, problems, .. } = &mut experiment.dataset;
         for file in [source, problems].into_iter().flatten() {
             *file = dataset::locate(file, path.parent());
         }
         experiment.generation.read_files(path.parent())?;
-        if let Some(completion) = &mut experiment.completion {
-            completion.model.0.locate_adapter(path.parent());
-        }
+        experiment.roles().for_each(|role| role.locate_adapter(path.parent()));
         for score in experiment.scores.values_mut() {
-            score.model.0.locate_adapter(path.parent());
             score.own.rubrics_from =
                 score.own.rubrics_from.take().map(|file| dataset::locate(&file, path.parent()));
         }
         Ok(experiment)
+    }
+
+    /// Every model but the generator.
+    fn roles(&mut self) -> impl Iterator<Item = &mut Generation> {
+        let named = [&mut self.judge, &mut self.rubric, &mut self.tools.mock].into_iter().flatten();
+        let scorers = self.scores.values_mut().map(|score| &mut score.model);
+        named
+            .chain(self.completion.as_mut().map(|it| &mut it.model))
+            .chain(scorers)
+            .map(|role| &mut role.0)
     }
 
     /// These settings where they are set, and otherwise those of `base`.

@@ -88,7 +88,7 @@ impl Score {
         Self { own, model: Role(self.model.0.over(base.model.0)) }
     }
 
-    /// The `route`, or else the one that the URL ends in.
+    /// The route that the URL ends in, or else `route`.
     pub(super) fn route(&self) -> Route {
         let url = self.model.0.base_url.as_deref().unwrap_or_default();
         let last =

@@ -17,7 +17,7 @@ use crate::terminal::{self, Level};
 /// `docs/benchmarks.md` shows what each value costs and loses.
 const DEFAULT_STRICTNESS: u32 = 3;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields, default, expecting = "keys such as `source:`")]
 #[command(next_help_heading = "Dataset")]
 pub struct Dataset {
@@ -113,7 +113,7 @@ pub struct Output {
 
 #[derive(Clone, Debug, Default, Args)]
 pub struct Logging {
-    /// What to log: error, warning, info or debug [default: info]
+    /// What to log: error, warning, info, debug or trace [default: info]
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Output")]
     pub log_level: Option<Level>,
     /// Add each request and reply to this file

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::scorers::Scoring;
-use super::{BatchFlags, Experiment, Generation, Role};
+use super::{BatchFlags, Dataset, EarlyStop, Experiment, Generation, Role};
 use crate::error::Diagnostic;
 use crate::model::{Caller, Limits, Options, Readout, Settings};
 use crate::pipeline::Stages;
@@ -18,7 +18,7 @@ pub enum Duty {
     Regen(Replace),
     Verify,
     Complete,
-    /// Nothing.
+    /// It only scores and selects.
     Choose,
 }
 
@@ -68,7 +68,7 @@ impl Cast {
 }
 
 impl Experiment {
-    /// Also leaves `self` fit to be recorded: with its defaults filled in, and with no secret in it.
+    /// Also leaves `self` fit to be recorded.
     pub fn stages(&mut self, duty: Duty) -> Result<Stages, Diagnostic> {
         let mut cast = Cast { hired: Vec::new(), shard: self.shard, batch: self.batch };
         let (selectors, verifies) = (self.selectors(), !matches!(duty, Duty::Choose));
@@ -93,6 +93,13 @@ impl Experiment {
             || scorers.iter().any(|it| matches!(it.kind, Kind::Rubric | Kind::YesNo));
         if settles_doubts || named_judge.is_some() && judges {
             self.judge = hire_judge().ok().map(|(_, resolved)| resolved);
+        }
+        // An experiment file may have sections for another step. This one's record must not.
+        if !matches!(duty, Duty::Generate) {
+            self.early_stop = EarlyStop::default();
+        }
+        if !matches!(duty, Duty::Generate | Duty::Verify) {
+            self.dataset = Dataset::default();
         }
         self.completion.take_if(|_| !matches!(duty, Duty::Generate | Duty::Complete));
         let checked_by = self.verifier();

@@ -17,15 +17,9 @@ impl Experiment {
             Diagnostic::bad_input(format!("the run's stored settings are unreadable: {error}"))
                 .hint("if a newer `bestofn` wrote them, upgrade")
         })?;
-        let roles =
-            [&mut stored.judge, &mut stored.rubric, &mut stored.tools.mock].into_iter().flatten();
-        roles
-            .map(|role| &mut role.0)
-            .chain(stored.completion.as_mut().map(|it| &mut it.model.0))
-            .chain([&mut stored.generation])
-            .for_each(Generation::distrust);
+        stored.generation.distrust();
+        stored.roles().for_each(Generation::distrust);
         for score in stored.scores.values_mut() {
-            score.model.0.distrust();
             (score.own.command, score.own.rubrics_from) = (None, None);
         }
         (stored.verification.command, stored.tools.precondition) = (None, None);

@@ -11,6 +11,9 @@ const KEYWORDS: [(&str, &[&str]); 3] = [
     ("test", &["test", "testing", "eval", "evaluation"]),
 ];
 
+/// Files in a folder that may hold data, in a format that is not read there.
+const UNREAD: [&str; 9] = ["xlsx", "xls", "ods", "txt", "arrow", "zip", "zst", "bz2", "xz"];
+
 pub struct File {
     pub path: PathBuf,
     /// The split of its rows, unless they name their own.
@@ -23,7 +26,17 @@ pub struct File {
 pub fn locate(path: &Path, folder: Option<&Path>) -> PathBuf {
     let present = |path: &Path| path.exists() || !matches(&path.to_string_lossy()).is_empty();
     let beside = folder.map(|folder| folder.join(path));
-    beside.filter(|beside| !present(path) && present(beside)).unwrap_or_else(|| path.into())
+    let Some(beside) = beside.filter(|beside| present(beside)) else { return path.into() };
+    if !present(path) {
+        return beside;
+    } else if path.canonicalize().ok() != beside.canonicalize().ok() {
+        tracing::warn!(
+            "`{}` of the working directory is used, and not `{}`",
+            path.display(),
+            beside.display()
+        );
+    }
+    path.into()
 }
 
 pub fn list(source: &Path) -> Result<Vec<File>, Diagnostic> {
@@ -36,6 +49,15 @@ pub fn list(source: &Path) -> Result<Vec<File>, Diagnostic> {
         let fixed = |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[']);
         (source.iter().take_while(fixed).collect::<PathBuf>(), matches(&text))
     };
+    let is_data = |path: &&PathBuf| {
+        path.extension().is_some_and(|it| UNREAD.iter().any(|known| it.eq_ignore_ascii_case(known)))
+    };
+    if let Some(path) = paths.iter().find(is_data) {
+        tracing::warn!(
+            "files such as `{}` are passed over; save them as JSON Lines, CSV or Parquet",
+            path.display()
+        );
+    }
     paths.retain(|path| {
         path.is_file() && format::has_known_extension(path) && !bfcl::holds_gold(path)
     });

@@ -36,10 +36,17 @@ impl Join {
     /// Keeps a problem, or returns a candidate with its problem.
     pub fn take(&mut self, row: Row, fields: &Fields) -> Result<Option<Row>, Diagnostic> {
         let row = Reader::new(row, fields, &mut self.roles);
-        let id = row.id()?.ok_or_else(|| {
+        let ids = row.ids()?;
+        let own = ids.first().ok_or_else(|| {
             Diagnostic::bad_input("this row has no id, by which to match candidates with problems")
                 .hint("give both files an `id` or a `task_id`, or name the field in `dataset.fields.id`")
         })?;
+        // A sample may have an id of its own before its task's, and EvalPlus writes MBPP's 2 as `Mbpp/2`.
+        let mut names = ids.iter().rev().map(String::as_str).chain(own.strip_prefix("Mbpp/"));
+        let id = names
+            .find(|id| self.is_listed && self.problems.contains_key(*id))
+            .unwrap_or(own)
+            .to_owned();
         match (self.is_listed, self.problems.get_mut(&id)) {
             (true, Some((problem, is_answered))) => {
                 *is_answered = true;

@@ -24,8 +24,9 @@ pub use format::{has_known_extension, python_json};
 pub use layout::{Fields, Purpose};
 
 use crate::error::Diagnostic;
+use crate::limits;
 use crate::pool::{Entry, Problem, ProblemKey, Shard};
-use crate::store::{Identity, Staging};
+use crate::store::{Clash, Identity, Staging};
 use format::Row;
 use join::Join;
 use walk::Walk;
@@ -105,6 +106,10 @@ pub fn entry_of(
 ) -> Result<(Entry, Identity), Diagnostic> {
     let (row, names, mut roles) =
         (Row { fields, untyped: false }, Fields::default(), layout::Roles::default());
-    layout::Reader::new(row, &names, &mut roles)
-        .entry(split.unwrap_or(ProblemKey::DEFAULT_SPLIT), purpose)
+    let read = layout::Reader::new(row, &names, &mut roles)
+        .entry(split.unwrap_or(ProblemKey::DEFAULT_SPLIT), purpose)?;
+    if read.0.imported.len() > limits::CANDIDATES as usize {
+        return Err(Diagnostic::bad_input(Clash::Crowded(read.0.problem.key)));
+    }
+    Ok(read)
 }

@@ -11,12 +11,12 @@ use crate::limits;
 const CHUNK: usize = 64 << 10;
 
 pub fn read_to_string(path: &Path) -> io::Result<String> {
-    read_whole(std::fs::File::open(path)?)
+    read_whole(std::fs::File::open(path)?, path)
 }
 
-pub fn read_whole(bytes: impl Read) -> io::Result<String> {
+pub fn read_whole(bytes: impl Read, name: &Path) -> io::Result<String> {
     let mut bytes = bytes.take(limits::TEXT_BYTES + 1);
-    let text = io::read_to_string(decode(&mut bytes)?);
+    let text = io::read_to_string(decode(&mut bytes, name)?);
     if bytes.limit() == 0 {
         return Err(io::Error::other(format!(
             "it is over the limit of {} MB",
@@ -28,11 +28,12 @@ pub fn read_whole(bytes: impl Read) -> io::Result<String> {
 
 /// Accepts UTF-8 and UTF-16, with or without a byte-order mark, and Windows-1252. Every line of the
 /// result ends in `\n`.
-pub fn decode(bytes: impl Read) -> io::Result<impl BufRead> {
-    let (start, bytes) = peek(bytes, 2)?;
+pub fn decode(bytes: impl Read, name: &Path) -> io::Result<impl BufRead> {
+    let (start, bytes) = peek(bytes, 3)?;
+    let evidence = if start == "\u{feff}".as_bytes() { Evidence::Utf8 } else { Evidence::Ascii };
     let unmarked = match start[..] {
-        [1..=255, 0] => Some(UTF_16LE),
-        [0, 1..=255] => Some(UTF_16BE),
+        [1..=255, 0, ..] => Some(UTF_16LE),
+        [0, 1..=255, ..] => Some(UTF_16BE),
         _ => None,
     };
     let bytes = DecodeReaderBytesBuilder::new()
@@ -44,10 +45,26 @@ pub fn decode(bytes: impl Read) -> io::Result<impl BufRead> {
         bytes,
         ready: Cursor::default(),
         partial: Vec::new(),
-        evidence: Evidence::Ascii,
+        name,
+        evidence,
         follows_return: false,
     };
     Ok(BufReader::with_capacity(CHUNK, text))
+}
+
+/// A command such as `\frac` or `\boxed` whose start JSON or YAML has taken for an escape.
+pub fn mangled(text: &str) -> Option<String> {
+    memchr::memchr2_iter(8, 12, text.as_bytes()).find_map(|at| {
+        let rest: String = text[at + 1..].chars().take_while(char::is_ascii_lowercase).collect();
+        (rest.len() > 1)
+            .then(|| format!("\\{}{rest}", if text.as_bytes()[at] == 8 { 'b' } else { 'f' }))
+    })
+}
+
+pub fn mangled_advice(command: &str) -> String {
+    format!(
+        "`{command}` with one backslash, which makes it a control character; within double quotes, write each backslash twice"
+    )
 }
 
 /// The first bytes of a stream, and the stream with them put back.
@@ -65,7 +82,8 @@ enum Evidence {
     Windows1252,
 }
 
-struct Utf8<R> {
+struct Utf8<'a, R> {
+    name: &'a Path,
     bytes: R,
     ready: Cursor<Vec<u8>>,
     /// Bytes that were read but not checked: the start of a character, or of an error.
@@ -75,7 +93,7 @@ struct Utf8<R> {
     follows_return: bool,
 }
 
-impl<R: Read> Utf8<R> {
+impl<R: Read> Utf8<'_, R> {
     fn refill(&mut self) -> io::Result<()> {
         let mut chunk = std::mem::take(&mut self.partial);
         self.bytes.by_ref().take(CHUNK as u64).read_to_end(&mut chunk)?;
@@ -90,10 +108,20 @@ impl<R: Read> Utf8<R> {
                 let cause = "the text is UTF-8 up to here, and then is not";
                 return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
             } else {
+                tracing::warn!(
+                    "`{}` is not UTF-8, so it is read as Windows-1252; if it has another encoding, save it as UTF-8",
+                    self.name.display()
+                );
                 self.evidence = Evidence::Windows1252;
             }
         }
         if self.evidence == Evidence::Windows1252 {
+            // In Windows-1252 these would be the likes of `Ã©` and `â€`.
+            if chunk.windows(2).any(|pair| matches!(pair, [0xC3, 0x80..=0xBF] | [0xE2, 0x80])) {
+                return Err(io::Error::other(
+                    "from here on, the text is partly UTF-8 and partly not",
+                ));
+            }
             chunk = WINDOWS_1252.decode_without_bom_handling(&chunk).0.into_owned().into_bytes();
         }
         let has_ended = chunk.is_empty();
@@ -110,7 +138,7 @@ impl<R: Read> Utf8<R> {
     }
 }
 
-impl<R: Read> Read for Utf8<R> {
+impl<R: Read> Read for Utf8<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ready.fill_buf()?.is_empty() {
             self.refill()?;
@@ -124,7 +152,7 @@ mod tests {
     use super::*;
 
     fn decoded(bytes: &[u8]) -> io::Result<String> {
-        io::read_to_string(decode(bytes)?)
+        io::read_to_string(decode(bytes, Path::new("a"))?)
     }
 
     #[test]
@@ -153,5 +181,7 @@ mod tests {
     #[test]
     fn mixed_encodings_are_an_error() {
         assert!(decoded(b"\xc3\xa9 and \xe9 ").is_err());
+        assert!(decoded(b"\xe9 and \xc3\xa9 ").is_err());
+        assert!(decoded(b"\xef\xbb\xbfcaf\xe9 ").is_err());
     }
 }

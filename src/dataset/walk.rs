@@ -6,9 +6,9 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::format::{self, Row};
-use super::{Dataset, Join, Purpose, bfcl, files, layout, remote};
+use super::{Dataset, Join, Purpose, bfcl, files, layout, remote, text};
 use crate::error::Diagnostic;
-use crate::pool::ProblemKey;
+use crate::pool::{Problem, ProblemKey};
 use crate::store::{Clash, Staging};
 use crate::words::{count, literals};
 
@@ -21,6 +21,10 @@ pub struct Walk<'a> {
     /// The rows whose prompt was too short.
     pub skipped: u64,
     roles: layout::Roles,
+    /// Whether any row has had a field for its split, filled or not.
+    has_splits: bool,
+    /// Whether any has had a prompt or something to check against.
+    has_problems: bool,
     pub join: Option<Join>,
 }
 
@@ -28,7 +32,17 @@ impl<'a> Walk<'a> {
     pub fn new(dataset: &'a Dataset, purpose: Purpose) -> Result<Self> {
         let (staging, mut roles) = (Staging::new(dataset.shard)?, layout::Roles::default());
         roles.counting = layout::Counting::new(dataset.first_choice);
-        Ok(Self { dataset, purpose, staging, seen: BTreeMap::new(), skipped: 0, roles, join: None })
+        Ok(Self {
+            dataset,
+            purpose,
+            staging,
+            seen: BTreeMap::new(),
+            skipped: 0,
+            roles,
+            has_splits: false,
+            has_problems: false,
+            join: None,
+        })
     }
 
     /// From the Hub, returns the commit.
@@ -66,6 +80,7 @@ impl<'a> Walk<'a> {
         }
         let mut row = layout::Reader::new(row, &dataset.fields, &mut self.roles);
         let own_split = row.split()?;
+        self.has_splits |= row.has_split_field();
         let split = own_split.as_deref().or(file_split).unwrap_or(ProblemKey::DEFAULT_SPLIT);
         let seen = self.seen.entry(split.into()).or_default();
         if !dataset.wants(split) {
@@ -75,10 +90,16 @@ impl<'a> Walk<'a> {
         if dataset.is_full(*seen) && !row.may_join(self.purpose) {
             let full = |split| self.seen.get(split).is_some_and(|&seen| dataset.is_full(seen));
             let all_full = !dataset.splits.is_empty() && dataset.splits.iter().all(full);
-            let done = own_split.is_none() || all_full;
+            // The rest of a file is read only where a row could be of another split.
+            let done =
+                all_full || !self.has_splits && (file_split.is_some() || dataset.splits.is_empty());
             return Ok(if done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
         }
         let (entry, identity) = row.entry(split, self.purpose)?;
+        let problem = &entry.problem;
+        self.has_problems |= problem.question.text().is_some()
+            || problem.evidence.answer.is_some()
+            || Problem::CHECKING_FIELDS.iter().any(|name| problem.extra.contains_key(*name));
         let is_short = |shortest| {
             entry.problem.question.text().is_some_and(|text| text.trim().chars().count() < shortest)
         };
@@ -111,6 +132,14 @@ impl<'a> Walk<'a> {
             let message = format!("`{source}` has no split {}", literals(missing));
             let hint = format!("its splits are {}", literals(self.seen.keys()));
             return Err(Diagnostic::bad_input(message).hint(hint).into());
+        }
+        if !self.has_problems && !self.staging.is_empty() {
+            tracing::warn!(
+                "no row of `{source}` has a prompt, an answer or tests; if they are in another file, name it with `--dataset`"
+            );
+        }
+        if let Some(text) = self.roles.mangled.get() {
+            tracing::warn!("`{source}` has {}", text::mangled_advice(text));
         }
         self.join.iter().for_each(Join::warn_of_unanswered);
         if let Some(answer) = self.roles.placeholder.get() {

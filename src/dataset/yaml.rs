@@ -1,22 +1,72 @@
 //! Reading a YAML or JSON file, with errors that point at the line and at the key that was meant.
 
+use std::borrow::Cow;
+use std::fmt::Display;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use super::layout::is_named;
 use super::text;
 use crate::error::Diagnostic;
+use crate::limits;
 use crate::words::{literals, nearest};
 
+/// The parser takes minutes to find that a file with far more open brackets is too deep.
+const MOST_BRACKETS: usize = 1000;
+
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Diagnostic> {
-    let name = path.display();
-    let text = text::read_to_string(path)
-        .map_err(|error| Diagnostic::bad_input(format!("cannot read `{name}`: {error}")))?;
-    // YAML is not quite a superset: it has no surrogate pairs, which Python's JSON is full of.
-    serde_json::from_str(&text).or_else(|_| serde_yaml::from_str(&text)).map_err(|error| {
-        let line = error.location().map(|at| format!(", line {}", at.line())).unwrap_or_default();
-        explain(&error.to_string()).at(format_args!("`{name}`{line}"))
-    })
+    parse(&load(path)?, path)
+}
+
+/// For a file that is parsed twice, since a pipe can be read only once.
+pub fn load(path: &Path) -> Result<String, Diagnostic> {
+    let unreadable = |cause: &dyn Display| {
+        Diagnostic::bad_input(format!("cannot read `{}`: {cause}", path.display()))
+    };
+    let text = text::read_to_string(path).map_err(|error| unreadable(&error))?;
+    let mut depths = text.bytes().scan(0_usize, |depth, byte| {
+        *depth = (*depth + usize::from(b"[{".contains(&byte)))
+            .saturating_sub(b"]})".contains(&byte).into());
+        Some(*depth)
+    });
+    if depths.any(|depth| depth > MOST_BRACKETS) {
+        Err(unreadable(&limits::too_deep()))
+    } else {
+        Ok(text)
+    }
+}
+
+/// A key may differ from its name in letter case, spaces and hyphens.
+pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Diagnostic> {
+    let mut text = Cow::from(text);
+    loop {
+        // YAML is not quite a superset: it has no surrogate pairs, which Python's JSON is full of.
+        let error = match serde_json::from_str(&text).or_else(|_| serde_yaml::from_str(&text)) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let (cause, at) = (error.to_string(), error.location());
+        let Some(respelt) =
+            respelt(&text, at.as_ref().map_or(0, serde_yaml::Location::index), &cause)
+        else {
+            let line = at.map(|at| format!(", line {}", at.line())).unwrap_or_default();
+            return Err(explain(&cause).at(format_args!("`{}`{line}", path.display())));
+        };
+        text = respelt.into();
+    }
+}
+
+/// The text with the right spelling of the key that an error is about, which is at `start` or after it.
+fn respelt(text: &str, start: usize, error: &str) -> Option<String> {
+    let mut names = error.split_once("unknown field ")?.1.split('`').skip(1).step_by(2);
+    let wrong = names.next()?;
+    let right = names.find(|name| *name != wrong && is_named(wrong, name))?;
+    let is_key = |&at: &usize| {
+        text[at + wrong.len()..].trim_start_matches(['"', '\'', ' ']).starts_with(':')
+    };
+    let at = text.get(start..)?.match_indices(wrong).map(|(at, _)| start + at).find(is_key)?;
+    Some([&text[..at], right, &text[at + wrong.len()..]].concat())
 }
 
 /// Serde says ``section: unknown field `x`, expected one of `a`, `b` at line 1 column 2``.
@@ -34,9 +84,8 @@ fn explain(error: &str) -> Diagnostic {
         return Diagnostic::bad_input(format!("unknown {noun} `{wrong}`{place}"))
             .hint(format!("did you mean `{nearest}`? The valid {noun}s are {}", literals(valid)));
     }
-    let error = Diagnostic::bad_input(
-        cause.replace("recursion limit exceeded", "it is nested beyond the limit of 128 levels"),
-    );
+    let error =
+        Diagnostic::bad_input(cause.replace("recursion limit exceeded", &limits::too_deep()));
     if cause.contains("unknown escape") {
         return error.hint("within double quotes, write each backslash twice");
     } else if cause.contains("cannot start any token") {

@@ -193,7 +193,13 @@ impl<'a> Chooser<'a> {
 
     fn choice(&self, pool: &Pool) -> Option<u32> {
         let Criterion::Selector(selector) = &self.criterion else { return None };
-        let stored = || pool.facts.selectors.get(&selector.to_string())?.choice;
+        let stored = || {
+            pool.facts
+                .selectors
+                .get(&selector.to_string())
+                .filter(|it| it.saw(&pool.live()))?
+                .choice
+        };
         if selector.is_rule() { selector.apply(&pool.live()).choice } else { stored() }
     }
 

@@ -20,10 +20,8 @@ use anyhow::Result;
 pub use options::Options;
 
 use crate::digest;
-use crate::error::Diagnostic;
 use crate::pool::{Pool, Problem};
 use crate::store::{self, Detail, Results};
-use crate::words::literals;
 use choose::{Chooser, Reason};
 use conversation::Stylist;
 use options::Format;
@@ -75,10 +73,7 @@ pub fn write(results: &Results, options: &Options, output: &Path) -> Result<Acco
         fields.extend(new);
         splits.insert(problem.key.split);
     }
-    if let Some(missing) = options.split.iter().find(|split| !splits.contains(*split)) {
-        let error = Diagnostic::bad_input(format!("the run has no split `{missing}`"));
-        return Err(error.hint(format!("its splits are {}", literals(splits))).into());
-    }
+    results.require_splits(&options.split, &splits)?;
     let chooser = Chooser::new(options, options.criterion(&results.manifest, &scores)?);
     let (stylist, columns) =
         (Stylist::new(options, &results.manifest), rows::columns(options.format, &fields, &scores));
@@ -121,8 +116,10 @@ impl Export<'_> {
     fn add(&mut self, pool: &Pool, sinks: &mut [Sink]) -> Result<()> {
         let (options, account) = (self.options, &mut self.account);
         let taken = self.taken.entry(pool.problem.key.split.clone()).or_default();
-        let limit =
-            options.limit.or((options.format == Format::Control).then_some(CONTROL_PROBLEMS));
+        let limit = options
+            .limit
+            .or((options.format == Format::Control).then_some(CONTROL_PROBLEMS))
+            .filter(|&limit| limit > 0);
         if let Some(reason) = self
             .chooser
             .objection(pool)

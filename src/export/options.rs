@@ -77,7 +77,7 @@ pub struct Options {
     /// Only these splits, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Filters")]
     pub split: Vec<String>,
-    /// The most problems of each split [default: 5 for `control`, else all]
+    /// The most problems of each split; 0 takes all [default: 5 for `control`, else all]
     #[arg(long, value_name = "COUNT", help_heading = "Filters")]
     pub limit: Option<u64>,
     /// Where a candidate's thinking goes
@@ -92,7 +92,7 @@ pub struct Options {
     /// Put this share of the problems in a second file, such as `train.validation.jsonl`
     #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Shape")]
     pub validation: Option<f64>,
-    /// Gives another such split
+    /// The seed of the `--validation` split
     #[arg(long, default_value_t, requires = "validation", help_heading = "Shape")]
     pub seed: u64,
 }

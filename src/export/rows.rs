@@ -168,7 +168,7 @@ fn line(pool: &Pool, brief: &Brief, row: &Candidate, reasoning: Option<&String>)
 fn whole_pool(pool: &Pool, examples: &[Example], stylist: &Stylist, score: &str) -> Row {
     let candidate = |&Example { row, .. }: &Example| {
         // Calls are checked on the first turn, and an answer on the last.
-        let is_about_calls = pool.facts.verifier.as_deref() == Some("tool");
+        let is_about_calls = pool.facts.checks_calls();
         let turns = row.conversation().1;
         let calls = if is_about_calls { turns.first() } else { turns.last() }
             .map(Message::calls)

@@ -201,7 +201,10 @@ pub fn examine_cache(name: &str) -> Result<String, Diagnostic> {
     }
     let nearest = cache.ancestors().find(|it| it.exists()).unwrap_or(Path::new("."));
     match tempfile::tempfile_in(nearest) {
-        Ok(_) => Ok(format!("`{name}` will be downloaded to `{}` on first use", cache.display())),
+        Ok(_) => Ok(format!(
+            "`{}` can be written to; `{name}` is not there yet, and is looked for on the Hub on first use",
+            cache.display()
+        )),
         Err(error) => Err(Diagnostic::failed(format!(
             "cannot write to `{}`: {}",
             cache.display(),

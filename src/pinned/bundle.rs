@@ -105,8 +105,9 @@ impl Artifact {
 
     /// Those that are not blank.
     fn lines(&self, file: &Path) -> Result<u64, String> {
-        let reader =
-            std::fs::File::open(file).and_then(text::decode).map_err(|error| error.to_string())?;
+        let reader = std::fs::File::open(file)
+            .and_then(|bytes| text::decode(bytes, file))
+            .map_err(|error| error.to_string())?;
         let mut lines = 0;
         for (number, line) in (1..).zip(reader.lines()) {
             let line = line.map_err(|error| format!("line {number}: {error}"))?;

@@ -59,8 +59,7 @@ impl Figures {
 pub fn read(path: &Path, selector: Option<&Selector>, rows: Option<Rows>) -> Result<Summary> {
     let mut is_shard = false;
     let (json, selector) = if is_parquet(path) || path.is_dir() {
-        let results =
-            if path.is_dir() { Results::of_shards(&[path.into()]) } else { Results::open(path) }?;
+        let results = Results::open_any(path)?;
         is_shard = results.manifest.part.is_some();
         let selector =
             selector.cloned().unwrap_or_else(|| Selector::latest(results.manifest.selectors()));

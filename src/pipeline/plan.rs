@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Source, Stages};
 use crate::complete::Completer;
 use crate::model::{Options, Settings, likely_tokens};
-use crate::pool::{Language, Message, Pool, Usd};
+use crate::pool::{Language, Message, Pool, ProblemKey, Usd};
 use crate::sample::Sampler;
 use crate::store::Detail;
 use crate::verify::Verifier;
@@ -24,6 +24,8 @@ pub struct Plan {
     pub most_usd: Option<Usd>,
     /// For each split, whether any of its problems has something to check against.
     pub splits: BTreeMap<String, bool>,
+    /// How many problems have nothing to check against, and the first of them.
+    pub unchecked: (u64, Option<ProblemKey>),
     /// Whether a candidate may take more calls than the one that is counted.
     pub has_tool_loops: bool,
     /// What the sandbox will have to run.
@@ -54,6 +56,10 @@ impl Plan {
                 other => other.is_some(),
             };
             *plan.splits.entry(problem.key.split.clone()).or_default() |= can_pass;
+            if !can_pass {
+                plan.unchecked.0 += 1;
+                plan.unchecked.1.get_or_insert_with(|| problem.key.clone());
+            }
             plan.languages.extend(problem.task().filter(|_| is_tested).map(|task| task.language));
         }
         Ok(plan)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Motif, Round, Rubric, Spend, Tag};
+use super::{Candidate, Motif, Round, Rubric, Spend, Tag};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -75,6 +75,13 @@ pub enum Stop {
     Verified,
 }
 
+impl Facts {
+    /// Whether its verifier judges tool calls, and not a final answer.
+    pub fn checks_calls(&self) -> bool {
+        self.verifier.as_deref() == Some("tool")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scoring {
     /// A digest of the scorer's settings, and of any rubric or public tests that it was given.
@@ -111,6 +118,11 @@ impl Selection {
     pub fn new(choice: Option<u32>, candidates: Vec<u32>) -> Self {
         let outcome = if choice.is_some() { Outcome::Chosen } else { Outcome::Abstained };
         Self { outcome, choice, cost_usd: None, candidates, about: None, details: Map::new() }
+    }
+
+    /// Whether it was made among these rows, and so still stands for them.
+    pub fn saw(&self, rows: &[&Candidate]) -> bool {
+        self.candidates.iter().eq(rows.iter().map(|row| &row.idx))
     }
 
     /// A count among its details.

@@ -123,8 +123,9 @@ impl Pool {
     pub fn forget_checks(&mut self) {
         for candidate in &mut self.candidates {
             // Any other rejection is of the reply's form, which was settled when it was sampled.
-            let is_unauthorized = candidate.rejected_stage.as_deref() == Some("authorization");
-            if is_unauthorized || self.facts.verifier.as_deref() == Some("tool") {
+            let is_unauthorized =
+                candidate.rejected_stage == Some(Stage::Authorization.to_string());
+            if is_unauthorized || self.facts.checks_calls() {
                 candidate.reject(None);
             }
             candidate.answer = None;

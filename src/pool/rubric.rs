@@ -29,3 +29,8 @@ pub enum Weight {
     /// It is met to a degree, from 0 to 100.
     Principle,
 }
+
+impl Rubric {
+    /// What the calls that write one are journaled and costed under.
+    pub const STAGE: &str = "rubric";
+}

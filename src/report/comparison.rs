@@ -19,7 +19,7 @@ use crate::words::{count, dollars, grouped};
 
 /// What is compared besides the selectors, and whether each is 0 or 1 for a problem.
 const MEASURES: [(&str, bool); 4] =
-    [("refusal rate", false), ("length", false), ("pass@1", false), ("coverage", true)];
+    [("refusal_rate", false), ("length", false), ("pass@1", false), ("coverage", true)];
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -166,7 +166,7 @@ impl Paired {
             let [gained, lost] =
                 [it.gained, it.lost].map(|it| it.map_or_else(|| table::NONE.into(), grouped));
             table.push([
-                name.clone(),
+                name.replace("refusal_rate", "refusal rate"),
                 show(it.difference),
                 interval,
                 gained,

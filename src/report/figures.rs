@@ -21,7 +21,7 @@ pub type Curve = BTreeMap<usize, f64>;
 pub struct Figures {
     /// Pools with errors or unbought samples. They are left out of accuracy.
     pub incomplete: u64,
-    /// Pools with nothing to check against. So are they.
+    /// Pools with nothing to check against. They are left out of accuracy too.
     pub unchecked: u64,
     /// The pools that accuracy is measured on.
     pub measured: u64,

@@ -45,8 +45,7 @@ impl<'a> Pick<'a> {
                 .then(|| choice.map_or(Self::Abstained, |at| Self::Chose(rows[at])));
         }
         let selection = pool.facts.selectors.get(&selector.to_string())?;
-        let saw_these = selection.candidates.iter().eq(rows.iter().map(|row| &row.idx));
-        saw_these.then(|| match selection.choice.and_then(|idx| pool.get(idx)) {
+        selection.saw(rows).then(|| match selection.choice.and_then(|idx| pool.get(idx)) {
             Some(row) => Self::Chose(row),
             None if selection.outcome == Outcome::Error => Self::Failed,
             None => Self::Abstained,

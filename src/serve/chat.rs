@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 use super::guard::Parsed;
 use super::order::Order;
 use super::service::Winner;
-use super::{Refusal, Service};
+use super::{Fault, Service};
 use crate::pool::ToolCall;
 
 pub async fn complete(
     State(service): State<Arc<Service>>,
     Extension(Parsed(body)): Extension<Parsed>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, Fault> {
     let order = Order::read(&body, body["messages"].clone(), &body["response_format"])?;
     let is_streamed = order.is_streamed;
     let Winner { id, model, text, reasoning, calls, is_cut_off, usage, account, .. } =

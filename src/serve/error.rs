@@ -7,13 +7,13 @@ use serde_json::json;
 
 use crate::error::Diagnostic;
 
-pub struct Refusal {
+pub struct Fault {
     status: StatusCode,
     code: &'static str,
     message: String,
 }
 
-impl Refusal {
+impl Fault {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
         Self { status, code, message: message.into() }
     }
@@ -37,13 +37,13 @@ impl Refusal {
     }
 }
 
-impl From<Diagnostic> for Refusal {
+impl From<Diagnostic> for Fault {
     fn from(reason: Diagnostic) -> Self {
         Self::invalid(reason.message)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for Fault {
     fn into_response(self) -> Response {
         let Self { status, code, message } = self;
         let body =

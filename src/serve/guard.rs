@@ -13,7 +13,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
-use super::Refusal;
+use super::Fault;
 
 /// A body that takes longer than this is only holding a place in the queue.
 const UPLOAD_TIME: Duration = Duration::from_mins(1);
@@ -33,11 +33,11 @@ pub async fn admit(
     State(guard): State<Arc<Guard>>,
     request: Request,
     next: Next,
-) -> Result<Response, Refusal> {
+) -> Result<Response, Fault> {
     let (mut head, body) = request.into_parts();
     guard.check(&head.headers)?;
     let full =
-        |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", "the queue is full");
+        |_| Fault::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", "the queue is full");
     let _place = guard.queue.try_acquire().map_err(full)?;
     if head.method == Method::POST {
         head.extensions.insert(Parsed(Arc::new(guard.read(&head.headers, body).await?)));
@@ -46,9 +46,9 @@ pub async fn admit(
 }
 
 impl Guard {
-    fn check(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn check(&self, headers: &HeaderMap) -> Result<(), Fault> {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, "forbidden", message));
+        let forbidden = |message| Err(Fault::new(StatusCode::FORBIDDEN, "forbidden", message));
         if headers.contains_key("origin")
             || header("sec-fetch-site").is_some_and(|site| site != "none")
         {
@@ -69,16 +69,16 @@ impl Guard {
         let is_right =
             given.is_some_and(|(_, given)| Sha256::digest(given.trim()) == Sha256::digest(key));
         is_right.then_some(()).ok_or_else(|| {
-            Refusal::new(StatusCode::UNAUTHORIZED, "invalid_api_key", "the key is missing or wrong")
+            Fault::new(StatusCode::UNAUTHORIZED, "invalid_api_key", "the key is missing or wrong")
         })
     }
 
-    async fn read(&self, headers: &HeaderMap, body: Body) -> Result<Value, Refusal> {
+    async fn read(&self, headers: &HeaderMap, body: Body) -> Result<Value, Fault> {
         // A page can send any other type without asking first.
         if !headers.get("content-type").is_some_and(|kind| {
             kind.as_bytes().to_ascii_lowercase().starts_with(b"application/json")
         }) {
-            return Err(Refusal::new(
+            return Err(Fault::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 "invalid_request_error",
                 "`Content-Type` must be `application/json`",
@@ -86,17 +86,17 @@ impl Guard {
         }
         let bytes = tokio::time::timeout(UPLOAD_TIME, to_bytes(body, self.most_bytes)).await;
         let bytes = bytes.map_err(|_| {
-            Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body came too slowly")
+            Fault::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body came too slowly")
         })?;
         let bytes = bytes.map_err(|_| {
-            Refusal::new(
+            Fault::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "request_too_large",
                 format!("the body is over {} bytes", self.most_bytes),
             )
         })?;
         serde_json::from_slice(&bytes)
-            .map_err(|error| Refusal::invalid(format!("the body is not JSON: {error}")))
+            .map_err(|error| Fault::invalid(format!("the body is not JSON: {error}")))
     }
 }
 

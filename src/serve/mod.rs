@@ -6,6 +6,7 @@
 mod chat;
 mod error;
 mod guard;
+mod listen;
 mod order;
 mod recorder;
 mod responses;
@@ -24,15 +25,16 @@ use axum::{Json, Router, middleware};
 use serde_json::{Value, json};
 
 pub use guard::Guard;
+pub use listen::{listen, serve_until};
 pub use recorder::Recorder;
 pub use service::Service;
-pub use thoughts::Thoughts;
+use thoughts::Thoughts;
 
-use error::Refusal;
+use error::Fault;
 
-pub fn router(service: Arc<Service>, guard: Guard) -> Router {
+fn router(service: Arc<Service>, guard: Guard) -> Router {
     let unknown = async || {
-        Refusal::new(
+        Fault::new(
             StatusCode::NOT_FOUND,
             "not_found",
             "the routes are `/v1/chat/completions`, `/v1/responses`, `/v1/models`, `/v1/verify` and `/health`",
@@ -59,8 +61,8 @@ async fn models(State(service): State<Arc<Service>>) -> Json<Value> {
 }
 
 /// Any name gives the one model, as it does in a request.
-async fn model(State(service): State<Arc<Service>>) -> Result<Json<Value>, Refusal> {
-    described(&service).map(Json).ok_or_else(Refusal::no_model)
+async fn model(State(service): State<Arc<Service>>) -> Result<Json<Value>, Fault> {
+    described(&service).map(Json).ok_or_else(Fault::no_model)
 }
 
 /// The winner is known only at the end, so its events come all at once.

@@ -6,7 +6,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::Refusal;
+use super::Fault;
 use crate::dataset::{self, Purpose};
 use crate::model::Overrides;
 use crate::pool::{Problem, Tool};
@@ -21,15 +21,15 @@ pub struct Order {
 
 impl Order {
     /// `messages` are in the shape of Chat Completions, and `format` describes the reply's.
-    pub fn read(body: &Value, messages: Value, format: &Value) -> Result<Self, Refusal> {
+    pub fn read(body: &Value, messages: Value, format: &Value) -> Result<Self, Fault> {
         if !messages.as_array().into_iter().flatten().any(|turn| turn["role"] == "user") {
-            return Err(Refusal::invalid("the conversation has no message from the user"));
+            return Err(Fault::invalid("the conversation has no message from the user"));
         }
         let (tools, must_call) = tools(body)?;
         let row = Map::from_iter([("messages".into(), messages), ("tools".into(), json!(tools))]);
         let mut problem = dataset::entry_of(row, None, Purpose::Sample)?.0.problem;
         if problem.extra.contains_key("reference") {
-            return Err(Refusal::invalid("the conversation may not end with the assistant's turn"));
+            return Err(Fault::invalid("the conversation may not end with the assistant's turn"));
         }
         problem.key.id = format!("{:024x}", fastrand::u128(..) >> 32);
         let caps = ["max_completion_tokens", "max_output_tokens", "max_tokens"]
@@ -49,11 +49,11 @@ impl Order {
         };
         let is_outside =
             |value: Option<f64>, most| value.is_some_and(|it| !(0.0..=most).contains(&it));
-        if is_outside(overrides.temperature, 100.0)
+        if is_outside(overrides.temperature, crate::limits::TEMPERATURE)
             || is_outside(overrides.top_p, 1.0)
             || overrides.max_tokens == Some(0)
         {
-            return Err(Refusal::invalid(
+            return Err(Fault::invalid(
                 "`temperature`, `top_p` or the token limit is out of range",
             ));
         }
@@ -71,17 +71,17 @@ impl Order {
     }
 }
 
-fn field<T: DeserializeOwned>(body: &Value, name: &str) -> Result<Option<T>, Refusal> {
+fn field<T: DeserializeOwned>(body: &Value, name: &str) -> Result<Option<T>, Fault> {
     serde::Deserialize::deserialize(&body[name])
-        .map_err(|error| Refusal::invalid(format!("`{name}`: {error}")))
+        .map_err(|error| Fault::invalid(format!("`{name}`: {error}")))
 }
 
 /// Those that may be called, and whether one has to be.
-fn tools(body: &Value) -> Result<(Vec<Tool>, bool), Refusal> {
+fn tools(body: &Value) -> Result<(Vec<Tool>, bool), Fault> {
     let listed: Option<Vec<_>> =
         field::<Vec<Value>>(body, "tools")?.iter().flatten().map(Tool::read).collect();
     let mut tools =
-        listed.ok_or_else(|| Refusal::invalid("each of `tools` must be a function with a name"))?;
+        listed.ok_or_else(|| Fault::invalid("each of `tools` must be a function with a name"))?;
     let choice = &body["tool_choice"];
     let name =
         |it: &'_ Value| it["function"]["name"].as_str().or(it["name"].as_str()).map(String::from);
@@ -96,7 +96,7 @@ fn tools(body: &Value) -> Result<(Vec<Tool>, bool), Refusal> {
     tools.retain(|tool| choice != "none" && (names.is_empty() || names.contains(&tool.name)));
     let must_call = name(choice).is_some() || choice == "required" || allowed["mode"] == "required";
     if must_call && tools.is_empty() {
-        return Err(Refusal::invalid("`tool_choice` asks for a tool that is not in `tools`"));
+        return Err(Fault::invalid("`tool_choice` asks for a tool that is not in `tools`"));
     }
     Ok((tools, must_call))
 }

@@ -10,16 +10,16 @@ use serde_json::{Value, json};
 use super::guard::Parsed;
 use super::order::Order;
 use super::service::Winner;
-use super::{Refusal, Service};
+use super::{Fault, Service};
 
 pub async fn complete(
     State(service): State<Arc<Service>>,
     Extension(Parsed(body)): Extension<Parsed>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, Fault> {
     if let Some(name) =
         ["previous_response_id", "conversation"].into_iter().find(|&name| !body[name].is_null())
     {
-        return Err(Refusal::invalid(format!(
+        return Err(Fault::invalid(format!(
             "`{name}` is not supported; send the whole conversation in `input`"
         )));
     }
@@ -38,7 +38,7 @@ pub async fn complete(
 }
 
 /// In the shape of Chat Completions.
-fn messages(body: &Value) -> Result<Vec<Value>, Refusal> {
+fn messages(body: &Value) -> Result<Vec<Value>, Fault> {
     let mut messages: Vec<_> = body["instructions"]
         .as_str()
         .map(|text| json!({"role": "system", "content": text}))
@@ -67,9 +67,7 @@ fn messages(body: &Value) -> Result<Vec<Value>, Refusal> {
             }
             "reasoning" => {}
             other => {
-                return Err(Refusal::invalid(format!(
-                    "an item of type `{other}` is not supported"
-                )));
+                return Err(Fault::invalid(format!("an item of type `{other}` is not supported")));
             }
         }
     }

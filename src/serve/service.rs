@@ -9,7 +9,7 @@ use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use super::order::Order;
-use super::{Refusal, Thoughts};
+use super::{Fault, Thoughts};
 use crate::answer::calls::{self, Call};
 use crate::answer::json::unfenced;
 use crate::error::{Diagnostic, Exit};
@@ -21,17 +21,17 @@ use crate::sample::{self, Sampler, Structure};
 use crate::select::{self, Selector};
 
 pub struct Service {
-    pub stages: Stages,
-    pub ledger: Ledger,
-    pub selector: Selector,
-    pub most_samples: u32,
-    pub thoughts: Thoughts,
+    pub(super) stages: Stages,
+    pub(super) ledger: Ledger,
+    pub(super) selector: Selector,
+    pub(super) most_samples: u32,
+    pub(super) thoughts: Thoughts,
     /// If pools are recorded: their step, and the index of the next.
-    pub record: Option<(u32, Arc<AtomicU64>)>,
+    pub(super) record: Option<(u32, Arc<AtomicU64>)>,
     /// Cancels every request.
-    pub closing: CancellationToken,
+    pub(super) closing: CancellationToken,
     /// Each request holds it for reading until it is settled.
-    pub working: RwLock<()>,
+    pub(super) working: RwLock<()>,
 }
 
 /// What the client is told.
@@ -50,13 +50,32 @@ pub struct Winner {
 }
 
 impl Service {
+    pub fn new(
+        ledger: Ledger,
+        stages: Stages,
+        selector: Selector,
+        most_samples: u32,
+        recorder: Option<&super::Recorder>,
+    ) -> Self {
+        Self {
+            ledger,
+            stages,
+            selector,
+            most_samples,
+            record: recorder.map(|it| (it.step, Arc::clone(&it.next))),
+            thoughts: super::Thoughts::default(),
+            closing: CancellationToken::new(),
+            working: RwLock::new(()),
+        }
+    }
+
     pub fn model(&self) -> Option<&str> {
         Some(&self.stages.sampler.as_ref()?.caller.settings().model)
     }
 
     /// If the client goes away, this future is dropped. The work is a task of its own, so that it can
     /// then stop its calls and account for them.
-    pub(super) async fn answer(self: Arc<Self>, mut order: Order) -> Result<Winner, Refusal> {
+    pub(super) async fn answer(self: Arc<Self>, mut order: Order) -> Result<Winner, Fault> {
         self.thoughts.restore(&mut order.problem.question.messages);
         let (sampler, gone) = (self.sampler(&order)?, self.closing.child_token());
         let _waiting = gone.clone().drop_guard();
@@ -74,18 +93,18 @@ impl Service {
             ledger.halt.abandon();
             work.await
         });
-        work.await.map_err(|error| Refusal::unavailable(&Diagnostic::failed(error)))?
+        work.await.map_err(|error| Fault::unavailable(&Diagnostic::failed(error)))?
     }
 
     /// The client runs its own tools, so a candidate is one turn.
-    fn sampler(&self, order: &Order) -> Result<Sampler, Refusal> {
-        let usual = self.stages.sampler.as_ref().ok_or_else(Refusal::no_model)?;
+    fn sampler(&self, order: &Order) -> Result<Sampler, Fault> {
+        let usual = self.stages.sampler.as_ref().ok_or_else(Fault::no_model)?;
         let sample::Order::Fill { n, stopping } = usual.order else {
-            return Err(Refusal::no_model());
+            return Err(Fault::no_model());
         };
         let n = order.n.unwrap_or(n);
         if !(1..=self.most_samples).contains(&n) {
-            return Err(Refusal::invalid(format!(
+            return Err(Fault::invalid(format!(
                 "the number of samples must be from 1 to {}",
                 self.most_samples
             )));
@@ -111,15 +130,15 @@ impl Service {
         mut pool: Pool,
         sampler: &Sampler,
         ledger: &Arc<Ledger>,
-    ) -> Result<Winner, Refusal> {
+    ) -> Result<Winner, Fault> {
         let key = pool.problem.key.clone();
         let purchases = ledger
             .purchases(&key)
             .await
-            .map_err(|_| Refusal::unavailable(&Diagnostic::failed("the journal failed")))?;
+            .map_err(|_| Fault::unavailable(&Diagnostic::failed("the journal failed")))?;
         let ran = self.run(&mut pool, sampler, &purchases).await;
         let winner = match (ran, ledger.halt.reason()) {
-            (Err(Unfinished::Failed(reason)), _) => Err(Refusal::unavailable(&reason)),
+            (Err(Unfinished::Failed(reason)), _) => Err(Fault::unavailable(&reason)),
             (_, halted) => self
                 .winner(&pool, sampler, purchases.spent(|_| true).into_values().sum())
                 .ok_or_else(|| failure(&pool, halted, ledger)),
@@ -222,19 +241,19 @@ fn said<'a>(row: &'a Candidate, problem: &Problem) -> (&'a str, Vec<ToolCall>) {
 }
 
 /// Why there is no reply at all.
-fn failure(pool: &Pool, halted: Option<&Diagnostic>, ledger: &Ledger) -> Refusal {
+fn failure(pool: &Pool, halted: Option<&Diagnostic>, ledger: &Ledger) -> Fault {
     let cause = pool.candidates.iter().find_map(|row| row.error.clone()).unwrap_or_default();
     match halted {
         Some(reason) if reason.exit == Exit::Incomplete => {
-            Refusal::new(StatusCode::TOO_MANY_REQUESTS, "insufficient_quota", &reason.message)
+            Fault::new(StatusCode::TOO_MANY_REQUESTS, "insufficient_quota", &reason.message)
         }
         Some(reason) if reason.exit == Exit::Interrupted => {
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "cancelled", &reason.message)
+            Fault::new(StatusCode::SERVICE_UNAVAILABLE, "cancelled", &reason.message)
         }
-        Some(reason) => Refusal::unavailable(reason),
+        Some(reason) => Fault::unavailable(reason),
         None if ledger.traffic.outcomes().retryable > 0 => {
-            Refusal::unavailable(&Diagnostic::failed(cause))
+            Fault::unavailable(&Diagnostic::failed(cause))
         }
-        None => Refusal::invalid(cause),
+        None => Fault::invalid(cause),
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::guard::Parsed;
-use super::{Refusal, Service};
+use super::{Fault, Service};
 use crate::dataset::{self, Purpose};
 use crate::error::Diagnostic;
 use crate::pool::{self, Candidate, Entry, Pool, Verdict};
@@ -21,16 +21,16 @@ const ROWS_PER_TASK: usize = 32;
 pub async fn check(
     State(service): State<Arc<Service>>,
     Extension(Parsed(body)): Extension<Parsed>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, Fault> {
     if let Some(name) =
         body.as_object().and_then(|fields| fields.keys().find(|name| *name != "problems"))
     {
-        return Err(Refusal::invalid(format!(
+        return Err(Fault::invalid(format!(
             "`{name}` is not supported: the body has only `problems`, and the server chooses how they are checked"
         )));
     }
     let count =
-        rows(&body).ok_or_else(|| Refusal::invalid("`problems` must be a list of rows"))?.len();
+        rows(&body).ok_or_else(|| Fault::invalid("`problems` must be a list of rows"))?.len();
     // Dropping the set ends its tasks, so a client that goes away cancels them.
     let mut tasks = JoinSet::new();
     for start in (0..count).step_by(ROWS_PER_TASK) {
@@ -50,7 +50,7 @@ fn rows(body: &Value) -> Option<&Vec<Value>> {
     body.get("problems").unwrap_or(body).as_array()
 }
 
-async fn result(service: &Service, at: usize, row: &Value) -> Result<Value, Refusal> {
+async fn result(service: &Service, at: usize, row: &Value) -> Result<Value, Fault> {
     let fields =
         row.as_object().cloned().ok_or_else(|| Diagnostic::bad_input("it is not an object"));
     let entry = fields.and_then(|fields| dataset::entry_of(fields, None, Purpose::Verify));
@@ -67,7 +67,7 @@ async fn result(service: &Service, at: usize, row: &Value) -> Result<Value, Refu
         .checkers
         .check(&mut pool, None)
         .await
-        .map_err(|reason| Refusal::unavailable(&reason))?;
+        .map_err(|reason| Fault::unavailable(&reason))?;
     let finding = |row: &Candidate| {
         let is_known = pool.facts.verifier.is_some() && row.verdict() != Some(Verdict::Undecided);
         let detail = row.check.as_ref().and_then(|check| check.detail.as_ref());

@@ -14,8 +14,8 @@ use arrow::datatypes::{
 };
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy, RowSelector,
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
+    RowSelectionPolicy, RowSelector,
 };
 
 use super::Detail;
@@ -164,9 +164,7 @@ pub fn has_columns(path: &Path, names: &[&str]) -> bool {
 
 fn footer(path: &Path) -> Result<(File, ArrowReaderMetadata), Diagnostic> {
     let file = File::open(path).map_err(|error| unreadable(path, error))?;
-    let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
-        .map_err(|error| unreadable(path, format!("it is not a whole Parquet file ({error})")))?;
-    limits::check_parquet(metadata.metadata()).map_err(|cause| unreadable(path, cause))?;
+    let metadata = limits::parquet_footer(&file).map_err(|cause| unreadable(path, cause))?;
     Ok((file, metadata))
 }
 

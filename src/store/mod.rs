@@ -3,6 +3,7 @@
 //! A [`Run`] owns both for the length of a step. [`Results`] reads the file alone, and takes no
 //! lock. [`Staging`] is scratch space that lines a dataset up with the pools of a run.
 
+mod backup;
 mod columns;
 mod file;
 mod journal;
@@ -14,11 +15,13 @@ mod schema;
 mod shards;
 mod staging;
 
+pub use backup::replace_keeping_backup;
+pub use columns::json_rows;
 pub use file::{has_columns, is_parquet};
 pub use journal::{Batch, BatchItem, CallKey, Deferred, Journal, JournalError, Receipt, ReceiptId};
 pub use manifest::{Command, Manifest, Part, State, Step};
 pub use publish::{atomically, write};
 pub use results::{Detail, Results};
-pub use run::{Existing, Run, journal_path, no_checkpoint, replace_keeping_backup};
+pub use run::{Existing, Run, journal_path, no_checkpoint};
 pub use shards::{files_in, holds_results};
 pub use staging::{Clash, Identity, Staging};

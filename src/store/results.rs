@@ -1,15 +1,16 @@
 //! Reading a run, one pool at a time, from its file or from those of its shards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::columns::Rows;
 use super::file::{BATCH_ROWS, ResultsFile, RowsByPool, unreadable};
-use super::{Manifest, journal_path, shards};
+use super::{Manifest, journal_path, no_checkpoint, shards};
 use crate::error::Diagnostic;
 use crate::pool::Pool;
+use crate::words::literals;
 
 /// How much of each pool to read. What is left out is empty.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +38,16 @@ impl Results {
         Ok(Self { path: path.into(), manifest: file.manifest.clone(), files: vec![file] })
     }
 
+    /// A results file, or a folder of shards.
+    pub fn open_any(path: &Path) -> Result<Self, Diagnostic> {
+        if path.is_dir() {
+            return Self::of_shards(&[path.into()]);
+        } else if !path.exists() && journal_path(path).exists() {
+            return Err(no_checkpoint(path));
+        }
+        Self::open(path)
+    }
+
     /// All the shards of a run, as that run. Each path is a shard, or a folder of them.
     pub fn of_shards(paths: &[PathBuf]) -> Result<Self, Diagnostic> {
         let (files, manifest) = shards::open(paths)?;
@@ -60,6 +71,20 @@ impl Results {
     /// Whether a step may be ahead of what the files say.
     pub fn has_journal(&self) -> bool {
         self.files().any(|(path, _)| journal_path(path).exists())
+    }
+
+    /// Fails on a split that is not among those which a pass over it has found.
+    pub fn require_splits(
+        &self,
+        wanted: &[String],
+        found: &BTreeSet<String>,
+    ) -> Result<(), Diagnostic> {
+        let Some(missing) = wanted.iter().find(|split| !found.contains(*split)) else {
+            return Ok(());
+        };
+        let error =
+            Diagnostic::bad_input(format!("`{}` has no split `{missing}`", self.path.display()));
+        Err(error.hint(format!("its splits are {}", literals(found))))
     }
 
     pub fn pools(&self, detail: Detail) -> Result<impl Iterator<Item = Result<Pool>> + use<>> {

@@ -4,9 +4,10 @@ use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::NamedTempFile;
 
+use super::backup::free_backup;
 use super::journal::{Cut, Head};
 use super::{Detail, Journal, Manifest, Part, Results, State, Step, publish, shards};
 use crate::error::{Diagnostic, Exit};
@@ -73,6 +74,11 @@ impl Run {
         let Some(output) = output.filter(|output| !same(output)) else {
             if !journal_path(input).exists() {
                 original?;
+            }
+            if existing == Existing::StartOver {
+                tracing::warn!(
+                    "`--overwrite` does nothing here, since the run is changed in place"
+                );
             }
             return Self::open(input, Existing::Continue);
         };
@@ -266,12 +272,9 @@ impl Run {
 
     fn recover(&mut self) -> Result<()> {
         if self.path.exists() {
-            let results = Results::open(&self.path);
-            let results = results.map_err(|error| match error.hint {
-                Some(hint) if hint.contains("upgrade") => {
-                    Diagnostic::bad_input(error.message).hint(hint)
-                }
-                _ => Self::occupied(error.message),
+            // Starting over is no advice for a run that a newer version can read.
+            let results = Results::open(&self.path).map_err(|error| {
+                if Results::recognises(&self.path) { error } else { Self::occupied(error.message) }
             })?;
             self.manifest = results.manifest.clone();
             self.published = Some(results.manifest);
@@ -323,29 +326,8 @@ impl Drop for Run {
     }
 }
 
-fn free_backup(path: &Path) -> Result<PathBuf> {
-    let name = |number: u32| match number {
-        1 => path.with_added_extension("bak"),
-        _ => path.with_added_extension(format!("bak{number}")),
-    };
-    let free = |path: &PathBuf| !path.exists() && !journal_path(path).exists();
-    (1..u32::MAX).map(name).find(free).context("no name is free for a backup")
-}
-
-/// Puts a copy of `run` at `path`, and keeps what was there.
-pub fn replace_keeping_backup(path: &Path, run: &Path) -> Result<()> {
-    let path = prepare(path)?;
-    let backup = free_backup(&path)?;
-    fs_err::copy(&path, &backup)?;
-    fs_err::File::open(&backup)?.sync_all()?;
-    tracing::info!("The original of `{}` is kept as `{}`.", path.display(), backup.display());
-    publish::atomically(&path, |mut file| {
-        Ok(std::io::copy(&mut fs_err::File::open(run)?, &mut file).map(drop)?)
-    })
-}
-
 /// Makes the folder, and looks through a link so that the file is replaced and not the link.
-fn prepare(path: &Path) -> Result<PathBuf, Diagnostic> {
+pub(super) fn prepare(path: &Path) -> Result<PathBuf, Diagnostic> {
     let unwritable = |cause: &dyn std::fmt::Display| {
         Diagnostic::bad_input(format!("cannot write `{}`: {cause}", path.display()))
             .hint("choose a writable place with `--output`, such as `results.parquet`")

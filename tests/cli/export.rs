@@ -231,3 +231,19 @@ fn problems_that_end_alike_are_still_different() {
         (2, &json!("Which is prime?\nA. 3\nB. 6"))
     );
 }
+
+#[test]
+fn a_choice_among_other_rows_is_not_exported_and_a_damaged_file_is_not_replaced() {
+    let (folder, server) = (
+        Folder::with_pool(&["7", "8", "7"]),
+        crate::server::Server::start(|_| crate::server::Reply::text("1")),
+    );
+    let export =
+        || folder.bestofn("export results.parquet --as best --by usc --limit 0 -o out.jsonl");
+    folder.judged(&server, "select results.parquet --by usc").succeeds();
+    export().succeeds().says("Wrote 1 row");
+    folder.bestofn("complete results.parquet -n 0 --max-candidates 2").succeeds();
+    export().succeeds().says("Wrote 0 rows");
+    folder.write("cut.parquet", &folder.read("results.parquet")[..100]);
+    folder.bestofn("export results.parquet --as sft -o cut.parquet").exits(2).says("damaged");
+}

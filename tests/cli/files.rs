@@ -83,6 +83,23 @@ fn what_is_ambiguous_or_broken_is_named_with_its_line() {
         ("a.csv", "answer,response\r1,\"a\rb\"\r1,2,3", "line 4: this row has 3 cells"),
         ("a.csv", "answer,response\n1,\"open\n2,2\n", "line 2: a quote"),
         ("a.csv", "answer,response\n#DIV/0!,1", "line 2: the answer is `#DIV/0!`"),
+        (
+            "a.csv",
+            "answer,response\n\n\"open,1\n2,2\n\"3\",3",
+            "line 3: a cell starts with a quote",
+        ),
+        (
+            "a.json",
+            "[\n{\"response\": \"1\", \"score\": NaN},\n{\"response\": }]",
+            "line 3: invalid JSON",
+        ),
+        ("a.json", "[{\"response\": \"1\"},", "ends before its array"),
+        ("a.json", r#"{"answer": {"0": 1}, "response": {"0": "1"}}"#, "orient="),
+        (
+            "a.json",
+            r#"{"data": [{"response": "1"}], "rows": [{"response": "2"}]}"#,
+            "`data`, `rows`",
+        ),
         ("a.csv", "(\u{1}/\0\0", "neither text nor Parquet"),
     ] {
         folder.write(name, text);
@@ -128,4 +145,72 @@ fn samples_find_their_problems_by_id() {
     );
     folder.jsonl("samples.jsonl", [json!({"task_id": 9, "completion": "2"})]);
     verify().exits(2).says("line 1: `problems.csv` has no problem `9`");
+}
+
+#[test]
+fn each_row_and_digit_is_read_as_it_was_meant() {
+    let big = "12345678901234567890123";
+    for (name, text, golds) in [
+        (
+            "a.csv",
+            "response,answer,kind\n1,1,sum\nquestion,output,id\n".into(),
+            json!(["1", "output"]),
+        ),
+        (
+            "a.csv",
+            "Answer\nanswer,response\n1,1\n\u{feff}answer,response\n2,2\n".into(),
+            json!(["1", "2"]),
+        ),
+        (
+            "a.txt",
+            "[draft]\nanswer;response\n12,5%;1\n1,00E-05;1\n1.234;1\n".into(),
+            json!(["12.5%", "1.00E-05", "1234"]),
+        ),
+        ("a.json", format!(r#"{{"data": [{{"answer": {big}, "response": "1"}}]}}"#), json!([big])),
+        (
+            "a.jsonl",
+            format!(r#"{{"answer": [{big}], "response": "1", "score": NaN}}"#),
+            json!([big]),
+        ),
+    ] {
+        assert_eq!(outcome(name, String::as_bytes(&text), "")[2], golds, "{text}");
+    }
+    let splits = b"split,answer,response\n,1,1\n,2,2\ntest,3,3\n";
+    assert_eq!(outcome("a.csv", splits, "--limit 1")[2], json!(["1", "3"]));
+}
+
+#[test]
+fn what_may_be_misread_gets_a_warning_before_anything_is_spent() {
+    let folder = Folder::new();
+    for (name, bytes, warning) in [
+        ("a.csv", &b"prompt;answer\nWhy;2,125\n"[..], "line 2: the comma in `2,125`"),
+        ("a.csv", b"prompt,answer\nCaf\xe9,1\n", "Windows-1252"),
+        ("a.csv", b"prompt,answer\nWhy,NaN\n", "`NaN`"),
+        ("a.csv", b"id,prompt,answer\n1,Why,1\n2,What els", "no gold answer or test for 1 problem"),
+        (
+            "a.jsonl",
+            br#"{"prompt": "Why", "answer": "\frac{1}{2}"}"#,
+            r"`\frac` with one backslash",
+        ),
+    ] {
+        folder.write(name, bytes);
+        folder
+            .bestofn(&format!("generate --dataset {name} -m any --dry-run"))
+            .succeeds()
+            .says(warning);
+    }
+    folder
+        .bestofn("generate --dataset * -m any -o out.parquet --dry-run")
+        .exits(2)
+        .says("part of the input");
+}
+
+#[test]
+fn an_experiment_may_come_through_a_pipe_with_its_keys_in_any_case() {
+    let folder = Folder::with_problems(3);
+    let line = format!(
+        "printf 'Dataset: {{source: problems.jsonl, LIMIT: 1}}\\ngeneration: {{Max-Tokens: 5}}' | {} generate --config /dev/stdin -m any --dry-run",
+        env!("CARGO_BIN_EXE_bestofn")
+    );
+    folder.program("/bin/sh").arg("-c").arg(line).succeeds().prints("for 1 problem");
 }

@@ -155,3 +155,16 @@ fn a_miss_is_listed_and_its_pool_is_shown() {
     inspect("--problem other").exits(2).says("has no problem `other`");
     inspect("--html results.parquet").exits(2).says("it holds a run");
 }
+
+#[test]
+fn one_pool_as_json_has_the_names_of_the_columns() {
+    let folder = Folder::with_pool(&["7"]);
+    let stored = &folder.rows()[0];
+    let shown = &folder
+        .bestofn("inspect results.parquet --json --problem")
+        .arg(stored["problem_id"].as_str().unwrap())
+        .succeeds()
+        .json()[0];
+    assert!(shown.as_object().unwrap().keys().eq(stored.as_object().unwrap().keys()));
+    assert_eq!((&shown["verdict"], &shown["problem"]["answer"]), (&json!("pass"), &json!("7")));
+}

@@ -25,10 +25,17 @@ fn each_limit_is_named() {
     folder.write("deep.jsonl", format!("{{\"response\": {}}}", "[".repeat(100_000)));
     folder.jsonl("many.jsonl", [json!({"candidates": vec!["1"; 10_001]})]);
     folder.jsonl("rows.jsonl", vec![json!({"id": 1, "response": vec!["1"; 4000]}); 3]);
+    folder.write(
+        "nearly.jsonl",
+        format!("{{\"response\": \"1\", \"more\": {}{}}}", "[".repeat(126), "]".repeat(126)),
+    );
+    folder.write("deep.yaml", format!("notes: {}", "[".repeat(400_000)));
+    folder.bestofn("generate --config deep.yaml").exits(2).says("limit of 100");
     for (file, cause) in [
+        ("nearly.jsonl", "limit of 100"),
         ("bomb.jsonl.gz", "500 times its size"),
         ("wide.jsonl", "line 2: a row is over the limit of 256 MB"),
-        ("deep.jsonl", "line 1: a row is nested beyond the limit of 128"),
+        ("deep.jsonl", "line 1: it is nested beyond the limit of 100"),
         ("many.jsonl", "more than 10000 candidates"),
         ("rows.jsonl", "line 3"),
     ] {
@@ -106,5 +113,23 @@ fn escape_sequences_reach_no_terminal() {
                 .contains(['\u{1b}', '\u{7}', '\u{9b}', '\r', '\u{202e}']),
             "{command}"
         );
+    }
+}
+
+#[test]
+fn no_flipped_bit_in_a_footer_is_a_crash() {
+    let folder = Folder::with_pool(&["7"]);
+    let (whole, mut random) = (folder.read(RESULTS), fastrand::Rng::with_seed(1));
+    let footer = parquet::file::metadata::ParquetMetaDataReader::new()
+        .parse_and_finish(&bytes::Bytes::from(whole.clone()))
+        .unwrap();
+    let (start, length) = footer.row_group(0).columns().last().unwrap().byte_range();
+    let start = usize::try_from(start + length).unwrap();
+    for _ in 0..60 {
+        let mut bytes = whole.clone();
+        bytes[start + random.usize(..2500)] ^= 1;
+        folder.write(RESULTS, bytes);
+        let status = folder.bestofn("inspect results.parquet").0.output().unwrap().status;
+        assert!(matches!(status.code(), Some(0..=2)), "{status}");
     }
 }

@@ -284,7 +284,7 @@ fn fields_are_taken_for_calls_only_where_they_are() {
 #[test]
 fn a_denied_call_is_ruled_out_though_nothing_can_be_checked() {
     let folder = Folder::new();
-    folder.jsonl("pools.jsonl", [json!({"tools": [{"name": "wipe"}], "candidates": ["[wipe()]"]})]);
+    folder.jsonl("pools.jsonl", [json!({"tools": [{"name": "wipe"}], "candidates": [{"content": "5", "tool_calls": [{"function": {"name": "wipe", "arguments": "{}"}}]}]})]);
     folder
         .bestofn("verify pools.jsonl -o results.parquet --verifier math --deny-tools wipe")
         .succeeds();

@@ -6,11 +6,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^-?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?$").expect("it is valid")
+    Regex::new(r"^-?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?( ?%|[eE][-+]?[0-9]+)?$")
+        .expect("it is valid")
 });
 /// Its one mark could be of either kind.
 static AMBIGUOUS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").expect("it is valid"));
+
+/// Whether a cell that was left as it is could be a number with a decimal comma.
+pub fn may_be_one(cell: &str) -> bool {
+    cell.contains(',') && NUMBER.is_match(cell.trim())
+}
 
 /// The columns that have a number with a comma that can only be a decimal one.
 pub struct Columns(HashSet<usize>);

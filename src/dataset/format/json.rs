@@ -2,125 +2,95 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde::de::{Error, MapAccess, SeqAccess};
+use serde::de::{Error, MapAccess};
 use serde::{Deserialize, Deserializer};
 use serde_json::map::Entry;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::items::Items;
 use super::{Flow, Row, Visitor};
+use crate::dataset::layout::names_content;
 use crate::error::Diagnostic;
+use crate::limits;
+use crate::words::literals;
 
 /// Keys under which a file that is one object keeps its rows.
 const WRAPPERS: [&str; 7] =
     ["data", "rows", "problems", "examples", "questions", "items", "records"];
 
-pub fn read_lines(mut text: impl BufRead, visit: &mut Visitor) -> Result<(), Diagnostic> {
-    let mut line = String::new();
-    let mut any = false;
-    for number in 1_u64.. {
-        let at = |error: Diagnostic| error.at(format_args!("line {number}"));
-        line.clear();
-        if text.read_line(&mut line).map_err(|error| at(Diagnostic::bad_input(error)))? == 0 {
-            break;
-        }
-        // Files that were joined with `cat` keep their byte-order marks.
-        let json = line.trim().trim_start_matches('\u{feff}');
-        if json.is_empty() {
-            continue;
-        }
-        match object(json) {
-            Ok(fields) => {
-                if visit_object(fields, visit).map_err(at)?.is_break() {
-                    break;
-                }
-            }
-            Err(error) if error.is_eof() && !any => {
-                let blank = "\n".repeat(usize::try_from(number).unwrap_or(1) - 1);
-                return read_indented((blank + &line).as_bytes().chain(text), visit);
-            }
-            Err(error) => return Err(at(invalid(&error, true))),
-        }
-        any = true;
-    }
-    Ok(())
-}
-
-fn read_indented(text: impl Read, visit: &mut Visitor) -> Result<(), Diagnostic> {
-    let values = serde_json::Deserializer::from_reader(text).into_iter::<Box<RawValue>>();
-    for (number, raw) in (1..).zip(values) {
-        let raw = raw.map_err(|error| invalid(&error, false))?;
-        if visit_item(&raw, number, visit)?.is_break() {
-            break;
+pub fn read(text: impl BufRead, visit: &mut Visitor) -> Result<(), Diagnostic> {
+    let (mut items, mut item) = (Items::new(text), Vec::new());
+    loop {
+        let next = items.next(&mut item);
+        let at = |line: u64| move |error: Diagnostic| error.at(format_args!("line {line}"));
+        let Some(line) = next.map_err(Diagnostic::bad_input).map_err(at(items.line))? else {
+            return Ok(());
+        };
+        if visit_item(&String::from_utf8_lossy(&item), line, visit).map_err(at(line))?.is_break() {
+            return Ok(());
         }
     }
-    Ok(())
-}
-
-pub fn read_array(text: impl Read, visit: &mut Visitor) -> Result<(), Diagnostic> {
-    let mut stopped = None;
-    let mut parser = serde_json::Deserializer::from_reader(text);
-    let parsed = parser.deserialize_seq(Items { visit, stopped: &mut stopped });
-    stopped.unwrap_or_else(|| parsed.and_then(|()| parser.end()).map_err(|e| invalid(&e, false)))
-}
-
-/// Streams an array. Serde can only be left early by an error, so the real reason goes aside.
-struct Items<'a, 'v> {
-    visit: &'a mut Visitor<'v>,
-    stopped: &'a mut Option<Result<(), Diagnostic>>,
-}
-
-impl<'de> serde::de::Visitor<'de> for Items<'_, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an array of rows")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let mut number = 0;
-        while let Some(raw) = items.next_element::<Box<RawValue>>()? {
-            number += 1;
-            let flow = visit_item(&raw, number, self.visit);
-            if !matches!(flow, Ok(ControlFlow::Continue(()))) {
-                *self.stopped = Some(flow.map(drop));
-                return Err(A::Error::custom("stopped"));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn visit_item(raw: &RawValue, number: u64, visit: &mut Visitor) -> Flow {
-    let fields = object(raw.get()).map_err(|error| invalid(&error, true));
-    let flow = fields.and_then(|fields| visit_object(fields, visit));
-    flow.map_err(|error| error.at(format_args!("item {number}")))
 }
 
 /// An object is a row, unless all that it holds of substance is a list of rows.
-fn visit_object(mut fields: Map<String, Value>, visit: &mut Visitor) -> Flow {
+fn visit_item(json: &str, line: u64, visit: &mut Visitor) -> Flow {
+    let fields = object(json.trim_end()).map_err(|error| invalid(&error, line))?;
+    if is_frame(&fields) {
+        return Err(Diagnostic::bad_input("this is a table by columns or by index, and not rows")
+            .hint("in pandas, save it with `to_json(orient=\"records\", lines=True)`"));
+    }
     let holds_rows = |key: &&str| {
         let items = fields.get(*key).and_then(Value::as_array);
         items.is_some_and(|items| !items.is_empty() && items.iter().all(Value::is_object))
     };
-    let is_row = || fields.keys().any(|key| crate::dataset::layout::names_content(key));
-    let wrapper = WRAPPERS.into_iter().find(holds_rows).filter(|_| !is_row());
-    let Some(Value::Array(items)) = wrapper.and_then(|key| fields.shift_remove(key)) else {
-        return visit(Row { fields, untyped: false });
+    let lists: Vec<_> = WRAPPERS.into_iter().filter(holds_rows).collect();
+    let list = match lists[..] {
+        _ if lists.is_empty() || fields.keys().any(|key| names_content(key)) => {
+            return visit(Row { fields, untyped: false });
+        }
+        [only] => only,
+        _ => {
+            return Err(Diagnostic::bad_input(format!(
+                "the rows could be any of {}",
+                literals(lists)
+            ))
+            .hint("keep one list"));
+        }
     };
-    for (number, item) in (1..).zip(items) {
-        let Value::Object(fields) = item else { continue };
-        let flow = visit(Row { fields, untyped: false });
+    // Each is read again from its own text, which has the digits of its numbers.
+    drop(fields);
+    let (json, unreadable) = (repaired(json), |error| invalid(&error, line));
+    let raw: HashMap<String, &RawValue> = serde_json::from_str(&json).map_err(unreadable)?;
+    for (number, item) in (1..).zip(Vec::<&RawValue>::deserialize(raw[list]).map_err(unreadable)?) {
+        let flow = object(item.get())
+            .map_err(unreadable)
+            .and_then(|fields| visit(Row { fields, untyped: false }));
         if flow.map_err(|error| error.at(format_args!("item {number}")))?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
     }
     Ok(ControlFlow::Continue(()))
+}
+
+/// Whether it is a whole table in one of pandas' other layouts, or as a list for each column.
+fn is_frame(fields: &Map<String, Value>) -> bool {
+    let is_indexed =
+        |keys: &Map<_, _>| !keys.is_empty() && keys.keys().all(|key| key.parse::<u64>().is_ok());
+    let is_texts =
+        |value: &Value| value.as_array().is_some_and(|it| it.first().is_some_and(Value::is_string));
+    let has_prompts = || {
+        ["prompt", "question", "problem"].iter().filter_map(|key| fields.get(*key)).any(is_texts)
+    };
+    is_indexed(fields)
+        || !fields.is_empty() && fields.values().all(|it| it.as_object().is_some_and(is_indexed))
+        || fields.values().all(Value::is_array)
+            && (has_prompts() || fields.contains_key("columns") && fields.contains_key("data"))
 }
 
 /// A row. A map would keep the last value of a key that is there twice, and say nothing.
@@ -163,13 +133,22 @@ pub fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
         value.is_f64()
             && (value.as_f64().is_some_and(|n| n.abs() >= 1e15) || value.to_string().len() > 15)
     };
-    if fields.values().any(is_long)
-        && let Ok(raw) = serde_json::from_str::<HashMap<String, &RawValue>>(json)
+    let is_huge = |value: &Value| value.is_f64() && value.as_f64().is_some_and(|n| n.abs() >= 1e18);
+    let is_inexact =
+        |value: &Value| is_long(value) || value.as_array().is_some_and(|it| it.iter().any(is_huge));
+    if fields.values().any(is_inexact)
+        && let Ok(raw) = serde_json::from_str::<HashMap<String, &RawValue>>(&repaired(json))
     {
-        for (key, value) in fields.iter_mut().filter(|(_, value)| is_long(value)) {
-            let spelling = raw[key].get();
-            if spelling != serde_json::to_string(value)? {
-                *value = spelling.into();
+        for (key, value) in fields.iter_mut().filter(|(_, value)| is_inexact(value)) {
+            let (values, spellings) = match value {
+                Value::Array(items) => (&mut items[..], Vec::deserialize(raw[key])?),
+                value => (std::slice::from_mut(value), vec![raw[key]]),
+            };
+            for (value, spelling) in values.iter_mut().zip(spellings).filter(|(it, _)| is_long(it))
+            {
+                if spelling.get() != serde_json::to_string(value)? {
+                    *value = spelling.get().into();
+                }
             }
         }
     }
@@ -196,18 +175,19 @@ fn repaired(json: &str) -> String {
     tokens.replace_all(json, repair).into_owned()
 }
 
-/// `within_row` drops serde's line number, which counts from the start of the row.
-fn invalid(error: &serde_json::Error, within_row: bool) -> Diagnostic {
+/// `start` is the line of the file on which the row starts.
+fn invalid(error: &serde_json::Error, start: u64) -> Diagnostic {
     let text = error.to_string();
-    let cause = match text.split_once(" at line ") {
-        _ if error.is_io() => return Diagnostic::bad_input(text),
-        _ if text.starts_with("recursion limit") => {
-            return Diagnostic::bad_input("a row is nested beyond the limit of 128 levels");
+    let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+    Diagnostic::bad_input(match error.line() as u64 {
+        _ if cause.starts_with("recursion limit") => limits::too_deep(),
+        _ if cause.ends_with(TWICE) => cause.into(),
+        _ if error.is_data() => {
+            "invalid JSON: a row must be an object, such as `{\"prompt\": \"…\"}`".into()
         }
-        Some((cause, _)) if cause.ends_with(TWICE) => return Diagnostic::bad_input(cause),
-        _ if error.is_data() => "a row must be an object, such as `{\"prompt\": \"…\"}`".into(),
-        Some((cause, _)) if within_row => format!("{cause} at column {}", error.column()),
-        _ => text,
-    };
-    Diagnostic::bad_input(format!("invalid JSON: {cause}"))
+        ..=1 => format!("invalid JSON: {cause} at column {}", error.column()),
+        line => {
+            format!("invalid JSON: {cause} at line {}, column {}", start + line - 1, error.column())
+        }
+    })
 }

@@ -3,8 +3,10 @@
 mod columnar;
 mod decimal;
 mod delimited;
+mod items;
 mod json;
 mod meter;
+mod quotes;
 
 use std::cell::Cell;
 use std::io::{self, BufRead, Read, Seek};
@@ -88,7 +90,7 @@ fn read_stream(
         let error = Diagnostic::bad_input("this is a workbook or a ZIP archive");
         return Ok(Err(error.hint("save it as CSV, or unpack it")));
     }
-    let mut text = text::decode(meter::rows(bytes, &since_row))?;
+    let mut text = text::decode(meter::rows(bytes, &since_row), path)?;
     let visit = &mut |row| {
         since_row.set(0);
         visit(row)
@@ -99,11 +101,13 @@ fn read_stream(
             Err(Diagnostic::bad_input("this is neither text nor Parquet")
                 .hint("save it as JSON Lines or CSV; of packed files, only gzip is read"))
         }
-        ("csv" | "tsv", _) if !is_json(text.fill_buf()?) => delimited::read(text, fields, visit),
-        (_, Some(b'[')) => json::read_array(text, visit),
-        ("jsonl" | "ndjson" | "json", _) | (_, Some(b'{') | None) => json::read_lines(text, visit),
+        ("csv" | "tsv", _) if !is_json(text.fill_buf()?) => {
+            delimited::read(text, path, fields, visit)
+        }
+        ("jsonl" | "ndjson" | "json", _) | (_, Some(b'{') | None) => json::read(text, visit),
+        _ if is_json(text.fill_buf()?) => json::read(text, visit),
         ("parquet", _) => Err(Diagnostic::bad_input("this is not a Parquet file")),
-        _ => delimited::read(text, fields, visit),
+        _ => delimited::read(text, path, fields, visit),
     })
 }
 

@@ -12,11 +12,12 @@ pub use choices::Counting;
 pub use names::{Fields, Roles, is as is_named, names_content};
 
 use super::format::Row;
+use super::text;
 use crate::error::Diagnostic;
 use crate::pool::{Entry, Evidence, Imported, Message, Problem, ProblemKey, Question, Role, Score};
 use crate::store::Identity;
 use crate::words::{excerpt, literals};
-use crate::{answer, digest};
+use crate::{answer, digest, limits};
 use names::Field;
 
 const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"];
@@ -49,6 +50,10 @@ impl<'a> Reader<'a> {
         Ok(self.text(Field::Split)?.map(|split| split.trim().into()))
     }
 
+    pub fn has_split_field(&self) -> bool {
+        self.roles.keys_of(Field::Split).next().is_some()
+    }
+
     /// Whether this row might add a candidate to the problem of an earlier row.
     pub fn may_join(&self, purpose: Purpose) -> bool {
         purpose == Purpose::Verify && self.key_of(Field::Candidates).is_none()
@@ -57,6 +62,9 @@ impl<'a> Reader<'a> {
     pub fn entry(mut self, split: &str, purpose: Purpose) -> Result<(Entry, Identity), Diagnostic> {
         self.fields.check_present(&self.roles.keys, purpose == Purpose::Verify)?;
         self.reject_twins()?;
+        if self.rest.values().any(limits::is_too_deep) {
+            return Err(Diagnostic::bad_input(limits::too_deep()));
+        }
         let single = self.may_join(purpose);
         let id = self.text(Field::Id)?.map(|id| id.trim().to_owned());
         let (mut question, mut reference) = self.question()?;
@@ -69,6 +77,11 @@ impl<'a> Reader<'a> {
         let options = choices::read(self.take(Field::Choices), &mut self.rest)?;
         let answer = self.gold(&options)?;
         question.choices = options.texts;
+        if let Some(mangled) =
+            question.text().into_iter().chain(answer.as_deref()).find_map(text::mangled)
+        {
+            self.roles.mangled.get_or_init(|| mangled);
+        }
         let imported = match purpose {
             Purpose::Verify => self.candidates(&mut reference)?,
             Purpose::Sample if question.text().is_some() => Vec::new(),
@@ -110,10 +123,14 @@ impl<'a> Reader<'a> {
             .hint("remove one, or name the right one in `dataset.fields`"))
     }
 
-    /// Its id as text, if it has one.
-    pub fn id(&self) -> Result<Option<String>, Diagnostic> {
-        let id = self.key_of(Field::Id).map(|key| scalar("id", self.rest[key].clone()));
-        Ok(id.transpose()?.map(|id| id.trim().into()))
+    /// Its ids as text, that under the best name first.
+    pub fn ids(&self) -> Result<Vec<String>, Diagnostic> {
+        let ids = self
+            .roles
+            .keys_of(Field::Id)
+            .filter_map(|key| self.rest.get(key))
+            .filter(|id| !is_blank(id));
+        ids.map(|id| Ok(scalar("id", id.clone())?.trim().into())).collect()
     }
 
     /// Its fields, without any that would be taken for candidates.
@@ -134,7 +151,7 @@ impl<'a> Reader<'a> {
             let solution = self.rest.shift_remove("solution");
             self.rest.extend(solution.map(|it| ("response".into(), it)));
         }
-        self.take(Field::Id);
+        while self.take(Field::Id).is_some() {}
         let mut fields = problem.fields.clone();
         self.rest
             .retain(|key, _| !names_content(key) && !fields.keys().any(|it| names::is(it, key)));
@@ -215,7 +232,14 @@ impl<'a> Reader<'a> {
             let last = last.to_owned();
             self.keep("solution", std::mem::replace(&mut gold, last).into());
         }
-        options.letter_of(gold.trim(), is_number, self.untyped, &self.roles.counting).map(Some)
+        options
+            .letter_of(
+                gold.trim_matches(|c: char| c.is_whitespace() && c != '\u{c}'),
+                is_number,
+                self.untyped,
+                &self.roles.counting,
+            )
+            .map(Some)
     }
 
     fn candidates(&mut self, reference: &mut Option<Message>) -> Result<Vec<Imported>, Diagnostic> {

@@ -122,9 +122,25 @@ impl Fields {
         (rival.is_none() && !taken).then_some(rank)
     }
 
-    /// Whether a column with this name would be understood.
-    pub fn knows(&self, key: &str) -> bool {
-        Field::iter().any(|field| self.rank(field, key).is_some())
+    /// How many different fields these names stand for, and whether a prompt, an answer or a candidate is one.
+    pub fn known_among(&self, names: &[&str]) -> (usize, bool) {
+        let known: Vec<_> = Field::iter()
+            .filter(|&field| names.iter().any(|name| self.rank(field, name).is_some()))
+            .collect();
+        (
+            known.len(),
+            known
+                .iter()
+                .any(|it| !matches!(it, Field::Id | Field::Split | Field::Scores | Field::Choices)),
+        )
+    }
+
+    pub fn is_id(&self, key: &str) -> bool {
+        self.rank(Field::Id, key).is_some()
+    }
+
+    pub fn is_answer(&self, key: &str) -> bool {
+        self.rank(Field::Answer, key).is_some()
     }
 
     /// A name that the user gave must be in the row, or a typo would drop a field unnoticed.
@@ -161,6 +177,8 @@ pub struct Roles {
     pub counting: Counting,
     /// The first answer that may stand for a missing one.
     pub placeholder: OnceCell<String>,
+    /// The first command of LaTeX that lost its backslash to an escape.
+    pub mangled: OnceCell<String>,
 }
 
 impl Roles {

@@ -199,7 +199,9 @@ impl Endpoint {
         match self.key {
             Some(_) => format!("check the key in `{name}`"),
             None => {
-                format!("no key was sent: set `{name}`, and with `regen` give `--base-url` again")
+                format!(
+                    "no key was sent: set `{name}`; a URL that comes from a results file must also be given again"
+                )
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::model::{Caller, Lost, Purchases};
 use crate::pool::{Brief, Criterion, ProblemKey, Rubric};
 use crate::{digest, prompts};
 
-pub const STAGE: &str = "rubric";
+pub const STAGE: &str = crate::pool::Rubric::STAGE;
 const FROM_FILE: &str = "file";
 const FROM_ROW: &str = "row";
 

@@ -2,6 +2,8 @@
 
 mod decode;
 mod encode;
+mod json;
 
 pub use decode::Rows;
 pub use encode::encode;
+pub use json::json_rows;

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::committer::Pending;
 use super::replies::call_key;
-use super::{CallKey, Journal, JournalError, Ledger};
+use super::{Books, CallKey, Journal, JournalError};
 use crate::pool::{ProblemKey, Usage, Usd};
 
 pub struct Batch {
@@ -55,7 +55,7 @@ impl Journal {
         };
         let sql = "SELECT * FROM batches
                    WHERE is_open OR EXISTS (SELECT 1 FROM owed WHERE batch = token) ORDER BY rowid";
-        self.committer.submit(move |ledger| ledger.db.prepare(sql)?.query_map([], read)?.collect())
+        self.committer.submit(move |books| books.db.prepare(sql)?.query_map([], read)?.collect())
     }
 
     /// The current step's requests for this problem.
@@ -75,12 +75,12 @@ impl Journal {
             })
         };
         let ProblemKey { id, split } = problem.clone();
-        let find = move |ledger: &mut Ledger| {
-            let mut query = ledger.db.prepare_cached(
+        let find = move |books: &mut Books| {
+            let mut query = books.db.prepare_cached(
                 "SELECT id, stage, candidate, turn, request, parameters, worst, failures, outcome, has_failed
                  FROM deferred WHERE step = ? AND split = ? AND problem = ?",
             )?;
-            query.query_map(params![ledger.step, split, id], read)?.collect()
+            query.query_map(params![books.step, split, id], read)?.collect()
         };
         self.committer.submit(find).committed().await
     }
@@ -92,10 +92,10 @@ impl Journal {
         venue: String,
         items: Vec<BatchItem>,
     ) -> Result<(), JournalError> {
-        let open = move |ledger: &mut Ledger| {
-            let (step, requests) = (ledger.step, u32::try_from(items.len()).unwrap_or(u32::MAX));
+        let open = move |books: &mut Books| {
+            let (step, requests) = (books.step, u32::try_from(items.len()).unwrap_or(u32::MAX));
             let row = params![token, step, venue, requests];
-            ledger
+            books
                 .db
                 .execute("INSERT INTO batches VALUES (?, ?, ?, NULL, ?, unixepoch(), 1)", row)?;
             for (position, BatchItem { problem, key, parameters, worst, failures }) in
@@ -118,8 +118,8 @@ impl Journal {
                     failures
                 ];
                 let insert = "REPLACE INTO deferred VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)";
-                ledger.db.prepare_cached(insert)?.execute(row)?;
-                ledger.charge(Usd::ZERO, Usage { unconfirmed_usd: worst, ..Usage::default() });
+                books.db.prepare_cached(insert)?.execute(row)?;
+                books.charge(Usd::ZERO, Usage { unconfirmed_usd: worst, ..Usage::default() });
             }
             Ok(())
         };
@@ -129,7 +129,7 @@ impl Journal {
     pub async fn name_batch(&self, token: String, remote: String) -> Result<(), JournalError> {
         let sql = "UPDATE batches SET remote = ? WHERE token = ?";
         self.committer
-            .submit(move |ledger| ledger.db.execute(sql, [remote, token]).map(drop))
+            .submit(move |books| books.db.execute(sql, [remote, token]).map(drop))
             .committed()
             .await
     }
@@ -141,13 +141,13 @@ impl Journal {
         token: String,
         was_refused: bool,
     ) -> Result<(), JournalError> {
-        let withdraw = move |ledger: &mut Ledger| {
+        let withdraw = move |books: &mut Books| {
             let sql = "DELETE FROM deferred WHERE batch = ? AND outcome IS NULL RETURNING worst";
-            let worst = total(ledger, sql, [&token])?;
+            let worst = total(books, sql, [&token])?;
             if was_refused {
-                ledger.charge(worst, Usage::default());
+                books.charge(worst, Usage::default());
             }
-            ledger.db.execute(CLOSE, [&token]).map(drop)
+            books.db.execute(CLOSE, [&token]).map(drop)
         };
         self.committer.submit(withdraw).committed().await
     }
@@ -158,14 +158,14 @@ impl Journal {
         token: String,
         outcomes: Vec<(u32, String, bool)>,
     ) -> Result<Usd, JournalError> {
-        let keep = move |ledger: &mut Ledger| {
+        let keep = move |books: &mut Books| {
             let sql = "UPDATE deferred SET outcome = ?, has_failed = ?
                        WHERE batch = ? AND position = ? AND outcome IS NULL RETURNING worst * has_failed";
             let mut freed = Usd::ZERO;
             for (position, outcome, has_failed) in outcomes {
-                freed = freed + total(ledger, sql, params![outcome, has_failed, token, position])?;
+                freed = freed + total(books, sql, params![outcome, has_failed, token, position])?;
             }
-            ledger.charge(freed, Usage::default());
+            books.charge(freed, Usage::default());
             Ok(freed)
         };
         self.committer.submit(keep).committed().await
@@ -173,12 +173,12 @@ impl Journal {
 
     /// Gives this failure to the requests that have no outcome. Returns the dollars that this frees.
     pub async fn close_batch(&self, token: String, rest: String) -> Result<Usd, JournalError> {
-        let close = move |ledger: &mut Ledger| {
+        let close = move |books: &mut Books| {
             let sql = "UPDATE deferred SET outcome = ?, has_failed = 1
                        WHERE batch = ? AND outcome IS NULL RETURNING worst";
-            let freed = total(ledger, sql, [&rest, &token])?;
-            ledger.charge(freed, Usage::default());
-            ledger.db.execute(CLOSE, [&token]).map(|_| freed)
+            let freed = total(books, sql, [&rest, &token])?;
+            books.charge(freed, Usage::default());
+            books.db.execute(CLOSE, [&token]).map(|_| freed)
         };
         self.committer.submit(close).committed().await
     }
@@ -186,24 +186,21 @@ impl Journal {
     /// For a reply that was billed and is of no use. Its worst case stays counted.
     pub async fn mark_failed(&self, id: i64) -> Result<(), JournalError> {
         let sql = "UPDATE deferred SET has_failed = 1 WHERE id = ?";
-        self.committer
-            .submit(move |ledger| ledger.db.execute(sql, [id]).map(drop))
-            .committed()
-            .await
+        self.committer.submit(move |books| books.db.execute(sql, [id]).map(drop)).committed().await
     }
 
     /// The next process then asks for them afresh.
     pub async fn forget_failures(&self) -> Result<(), JournalError> {
         let sql = "DELETE FROM deferred WHERE has_failed";
-        self.committer.submit(move |ledger| ledger.db.execute(sql, []).map(drop)).committed().await
+        self.committer.submit(move |books| books.db.execute(sql, []).map(drop)).committed().await
     }
 }
 
 const CLOSE: &str = "UPDATE batches SET is_open = 0 WHERE token = ?";
 
 /// The sum of the dollars that a statement returns.
-fn total(ledger: &Ledger, sql: &str, params: impl rusqlite::Params) -> rusqlite::Result<Usd> {
-    let mut query = ledger.db.prepare_cached(sql)?;
+fn total(books: &Books, sql: &str, params: impl rusqlite::Params) -> rusqlite::Result<Usd> {
+    let mut query = books.db.prepare_cached(sql)?;
     let mut amounts = query.query_map(params, |row| row.get::<_, f64>(0))?;
     amounts.try_fold(Usd::ZERO, |sum, amount| Ok(sum + amount?.into()))
 }

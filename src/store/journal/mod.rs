@@ -46,7 +46,7 @@ pub(super) struct Cut {
 
 pub struct Journal {
     path: PathBuf,
-    committer: Committer<Ledger>,
+    committer: Committer<Books>,
     /// The steps that have replies from an earlier process. With none, nothing needs looking up.
     steps_with_receipts: Vec<u32>,
     /// Whether the step goes in rounds, and so replays what this process bought too.
@@ -54,7 +54,7 @@ pub struct Journal {
     stash: Mutex<Stash>,
 }
 
-struct Ledger {
+struct Books {
     db: Connection,
     epoch: i64,
     step: u32,
@@ -63,7 +63,7 @@ struct Ledger {
     usage_changed: bool,
 }
 
-impl Desk for Ledger {
+impl Desk for Books {
     fn connection(&self) -> &Connection {
         &self.db
     }
@@ -77,7 +77,7 @@ impl Desk for Ledger {
     }
 }
 
-impl Ledger {
+impl Books {
     fn charge(&mut self, released: Usd, used: Usage) {
         let usage = self.usage.get_or_insert_default();
         usage.unconfirmed_usd = usage.unconfirmed_usd - released;
@@ -115,10 +115,10 @@ impl Journal {
             ))
         };
         let (steps_with_receipts, epoch) = state().map_err(|error| cannot_open(path, &error))?;
-        let ledger = Ledger { db, epoch, step: 0, usage: None, usage_changed: false };
+        let books = Books { db, epoch, step: 0, usage: None, usage_changed: false };
         Ok(Self {
             path: path.into(),
-            committer: Committer::start(ledger),
+            committer: Committer::start(books),
             steps_with_receipts,
             has_rounds: AtomicBool::new(false),
             stash: Mutex::default(),
@@ -127,8 +127,8 @@ impl Journal {
 
     /// Adds `used` to the step's usage, and takes `released` off its unconfirmed charges.
     pub async fn charge(&self, released: Usd, used: Usage) -> Result<(), JournalError> {
-        let charge = move |ledger: &mut Ledger| {
-            ledger.charge(released, used);
+        let charge = move |books: &mut Books| {
+            books.charge(released, used);
             Ok(())
         };
         self.committer.submit(charge).committed().await
@@ -142,20 +142,20 @@ impl Journal {
         };
         let (idx, json) = (pool.idx.cast_signed(), Json::of(&pool));
         drop(pool);
-        let exchange = move |ledger: &mut Ledger| {
-            let mut delete = ledger.db.prepare_cached("DELETE FROM replies WHERE id = ?")?;
+        let exchange = move |books: &mut Books| {
+            let mut delete = books.db.prepare_cached("DELETE FROM replies WHERE id = ?")?;
             for ReceiptId(id) in used {
                 delete.execute([id])?;
             }
-            let mut insert = ledger.db.prepare_cached("REPLACE INTO pools VALUES (?, ?, ?)")?;
-            insert.execute(params![idx, ledger.epoch, json.text()]).map(drop)
+            let mut insert = books.db.prepare_cached("REPLACE INTO pools VALUES (?, ?, ?)")?;
+            insert.execute(params![idx, books.epoch, json.text()]).map(drop)
         };
         self.committer.submit(exchange).committed().await
     }
 
     /// `None` unless the journal holds work.
     pub(super) fn head(&self) -> Result<Option<Head>, JournalError> {
-        self.blocking(|Ledger { db, .. }| {
+        self.blocking(|Books { db, .. }| {
             let read = |row: &Row| Ok(Head { manifest: json(row, 0)?, publishing: row.get(1)? });
             let head =
                 db.query_row("SELECT manifest, publishing FROM head", [], read).optional()?;
@@ -173,28 +173,28 @@ impl Journal {
 
     pub(super) fn begin(&self, manifest: &Manifest, step: u32) -> Result<(), JournalError> {
         let (usage, manifest) = (manifest.steps[step as usize].usage, Json::of(manifest));
-        self.blocking(move |ledger| {
-            (ledger.step, ledger.usage) = (step, Some(usage));
-            set_head(&ledger.db, &manifest)
+        self.blocking(move |books| {
+            (books.step, books.usage) = (step, Some(usage));
+            set_head(&books.db, &manifest)
         })
     }
 
     /// The step's usage so far, and whether any pool awaits publishing.
     pub(super) fn progress(&self) -> Result<(Option<Usage>, bool), JournalError> {
         let has_stashed = !self.stash().is_empty();
-        self.blocking(move |ledger| {
+        self.blocking(move |books| {
             let any = "SELECT EXISTS (SELECT 1 FROM pools)";
-            Ok((ledger.usage, has_stashed || ledger.db.query_row(any, [], |row| row.get(0))?))
+            Ok((books.usage, has_stashed || books.db.query_row(any, [], |row| row.get(0))?))
         })
     }
 
     /// Announces the next revision, and sets aside the pools that go into it.
     pub(super) fn cut(&self, revision: String) -> Result<Cut, JournalError> {
         let stash = self.stash().clone();
-        self.blocking(move |ledger| {
-            ledger.db.execute("UPDATE head SET publishing = ?", [revision])?;
-            ledger.epoch += 1;
-            Ok(Cut { epoch: ledger.epoch - 1, stash, usage: ledger.usage })
+        self.blocking(move |books| {
+            books.db.execute("UPDATE head SET publishing = ?", [revision])?;
+            books.epoch += 1;
+            Ok(Cut { epoch: books.epoch - 1, stash, usage: books.usage })
         })
     }
 
@@ -217,9 +217,9 @@ impl Journal {
     }
 
     fn page(&self, epoch: i64, after: i64) -> Pending<Vec<(i64, String)>> {
-        self.committer.submit(move |ledger| {
+        self.committer.submit(move |books| {
             let sql = "SELECT idx, pool FROM pools WHERE idx > ? AND epoch <= ? ORDER BY idx";
-            let mut query = ledger.db.prepare_cached(sql)?;
+            let mut query = books.db.prepare_cached(sql)?;
             let mut rows = query.query([after, epoch])?;
             let (mut page, mut bytes) = (Vec::new(), 0);
             while let (true, Some(row)) = (bytes < PAGE_BYTES, rows.next()?) {
@@ -235,18 +235,18 @@ impl Journal {
     pub(super) fn published(&self, cut: &Cut, manifest: &Manifest) -> Result<(), JournalError> {
         self.stash().forget(&cut.stash);
         let (epoch, usage, manifest) = (cut.epoch, cut.usage, Json::of(manifest));
-        self.blocking(move |ledger| {
-            ledger.db.execute("DELETE FROM pools WHERE epoch <= ?", [epoch])?;
-            if ledger.usage == usage {
-                ledger.db.execute("DELETE FROM usage", [])?;
+        self.blocking(move |books| {
+            books.db.execute("DELETE FROM pools WHERE epoch <= ?", [epoch])?;
+            if books.usage == usage {
+                books.db.execute("DELETE FROM usage", [])?;
             }
-            set_head(&ledger.db, &manifest)
+            set_head(&books.db, &manifest)
         })
     }
 
     /// Releases the lock, and deletes the journal if it holds nothing that the file lacks.
     pub(super) fn close(&self, all_published: bool) {
-        let Some(Ledger { db, .. }) = self.committer.stop() else { return };
+        let Some(Books { db, .. }) = self.committer.stop() else { return };
         if all_published || holds_work(&db) == Ok(false) {
             // Deleted while it is still locked, so that no other process starts using it.
             let _ = db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
@@ -265,7 +265,7 @@ impl Journal {
 
     fn blocking<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Ledger) -> rusqlite::Result<T> + Send + 'static,
+        job: impl FnOnce(&mut Books) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, JournalError> {
         self.committer.submit(job).wait()
     }

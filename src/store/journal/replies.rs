@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use rusqlite::{Row, params};
 
-use super::{Journal, JournalError, Ledger};
-use crate::pool::{Json, ProblemKey, Usage, Usd};
+use super::{Books, Journal, JournalError};
+use crate::pool::{Json, ProblemKey, Rubric, Usage, Usd};
 
 /// What a reply answers, within one problem of one step.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +21,7 @@ impl CallKey {
     /// Scores and selections are of the pool and not of a step, so any step may use their replies.
     /// Their hash must then cover the model's settings.
     pub fn is_shared(stage: &str) -> bool {
-        stage.contains(':') || stage == "rubric"
+        stage.contains(':') || stage == Rubric::STAGE
     }
 }
 
@@ -44,18 +44,18 @@ impl Journal {
         }
         let (ProblemKey { id, split }, mut steps) =
             (problem.clone(), self.steps_with_receipts.clone());
-        let find = move |ledger: &mut Ledger| {
-            let mut query = ledger.db.prepare_cached(
+        let find = move |books: &mut Books| {
+            let mut query = books.db.prepare_cached(
                 "SELECT id, stage, candidate, turn, request, reply FROM replies
                  WHERE step = ? AND split = ? AND problem = ?",
             )?;
-            steps.extend(Some(ledger.step).filter(|own| !steps.contains(own)));
+            steps.extend(Some(books.step).filter(|own| !steps.contains(own)));
             let mut found = Vec::new();
             for step in steps {
                 for receipt in query.query_map(params![step, split, id], receipt)? {
                     found.extend(
                         Some(receipt?)
-                            .filter(|it| step == ledger.step || CallKey::is_shared(&it.key.stage)),
+                            .filter(|it| step == books.step || CallKey::is_shared(&it.key.stage)),
                     );
                 }
             }
@@ -73,29 +73,28 @@ impl Journal {
         used: Usage,
     ) -> Result<ReceiptId, JournalError> {
         let has_rounds = self.has_rounds.load(Ordering::Relaxed);
-        let record = move |ledger: &mut Ledger| {
-            ledger.charge(released, used);
+        let record = move |books: &mut Books| {
+            books.charge(released, used);
             let CallKey { stage, candidate, turn, request } = call;
             let ProblemKey { id, split } = problem;
-            let row =
-                params![ledger.step, split, id, stage, candidate, turn, request, reply.text()];
+            let row = params![books.step, split, id, stage, candidate, turn, request, reply.text()];
             if has_rounds {
                 let delete = "DELETE FROM deferred WHERE (step, split, problem, stage, candidate, turn, request) = (?, ?, ?, ?, ?, ?, ?)";
-                ledger.db.prepare_cached(delete)?.execute(&row[..7])?;
+                books.db.prepare_cached(delete)?.execute(&row[..7])?;
             }
             let insert = "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
-            ledger.db.prepare_cached(insert)?.insert(row).map(ReceiptId)
+            books.db.prepare_cached(insert)?.insert(row).map(ReceiptId)
         };
         self.committer.submit(record).committed().await
     }
 
     /// Forgets the replies for a problem that will never be resumed. What they cost stays counted.
     pub async fn discard(&self, ProblemKey { id, split }: ProblemKey) -> Result<(), JournalError> {
-        let discard = move |ledger: &mut Ledger| {
-            let mut delete = ledger.db.prepare_cached(
+        let discard = move |books: &mut Books| {
+            let mut delete = books.db.prepare_cached(
                 "DELETE FROM replies WHERE step = ? AND split = ? AND problem = ?",
             )?;
-            delete.execute(params![ledger.step, split, id]).map(drop)
+            delete.execute(params![books.step, split, id]).map(drop)
         };
         self.committer.submit(discard).committed().await
     }
@@ -105,7 +104,7 @@ impl Journal {
         let count =
             "SELECT count(*) FROM (SELECT step FROM replies UNION ALL SELECT step FROM owed)
                      WHERE step = coalesce(?, step)";
-        self.blocking(move |ledger| ledger.db.query_row(count, [step], |row| row.get(0)))
+        self.blocking(move |books| books.db.query_row(count, [step], |row| row.get(0)))
             .map(i64::cast_unsigned)
     }
 }
