@@ -41,10 +41,17 @@ pub fn generate(
     if changes.is_empty() || earlier.usage.calls == 0 && !has_batches {
         return Ok(index);
     }
-    Err(Run::occupied(format!(
+    let error = Run::occupied(format!(
         "`{output}` was sampled with other settings: {}",
         changes.join("; ")
-    )))
+    ));
+    // The report suggests raising it, so this is the change that people try first.
+    if changes.iter().all(|change| change.starts_with("`max_tokens`")) {
+        return Err(error.hint(format!(
+            "sample what failed or was cut off again with `regen {output} --failed-only --max-tokens TOKENS`, or start over with `--overwrite`"
+        )));
+    }
+    Err(error)
 }
 
 /// Repeating an unfinished `regen` resumes it, and anything else starts another.

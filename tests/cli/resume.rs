@@ -272,3 +272,13 @@ fn a_problem_that_gains_a_split_is_not_bought_again() {
     folder.generate(&server, "-n 1 --dataset *.jsonl").exits(2).says("with another split");
     assert_eq!(server.count(), 2);
 }
+
+#[test]
+fn a_larger_token_cap_is_pointed_to_regen() {
+    let (folder, server) = (Folder::with_problems(1), Server::start(Call::right));
+    folder.generate(&server, "--max-tokens 9").succeeds();
+    folder
+        .generate(&server, "--max-tokens 99")
+        .exits(2)
+        .says("regen results.parquet --failed-only");
+}

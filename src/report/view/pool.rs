@@ -123,7 +123,10 @@ impl Card {
 
 /// Every line of a quoted text is marked, so that none can pass for one of ours.
 fn quote(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    text.trim().lines().try_for_each(|line| write!(f, "\n{}", format!("  | {line}").trim_end()))
+    text.trim_end()
+        .lines()
+        .skip_while(|line| line.trim().is_empty())
+        .try_for_each(|line| write!(f, "\n{}", format!("  | {line}").trim_end()))
 }
 
 impl Display for Sheet {
@@ -140,7 +143,9 @@ impl Display for Sheet {
             write!(f, "\n\ncandidate {}: {}", card.idx, card.outcome)?;
             card.marks.iter().try_for_each(|mark| write!(f, ", {mark}"))?;
             card.reason.iter().try_for_each(|reason| write!(f, " ({})", line(reason)))?;
-            card.answer.iter().try_for_each(|answer| write!(f, "\n  answer: {}", line(answer)))?;
+            // A program is shown below, with its lines.
+            let mut answer = card.answer.iter().filter(|answer| !answer.trim().contains('\n'));
+            answer.try_for_each(|answer| write!(f, "\n  answer: {}", line(answer)))?;
             for Grade { name, value, note } in &card.scores {
                 write!(
                     f,
