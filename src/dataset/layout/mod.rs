@@ -3,8 +3,10 @@
 mod choices;
 mod code;
 mod conversation;
+mod joining;
 mod names;
 mod tools;
+mod value;
 
 use serde_json::{Map, Value};
 
@@ -16,9 +18,10 @@ use super::text;
 use crate::error::Diagnostic;
 use crate::pool::{Entry, Evidence, Imported, Message, Problem, ProblemKey, Question, Role, Score};
 use crate::store::Identity;
-use crate::words::{excerpt, literals};
+use crate::words::literals;
 use crate::{answer, digest, limits};
 use names::Field;
+use value::{is_blank, list, scalar, unpack, wrong_type};
 
 const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"];
 /// What tools write for a missing value. Each could also be an answer.
@@ -121,42 +124,6 @@ impl<'a> Reader<'a> {
         let Some((one, two)) = self.roles.twins.iter().find(differ) else { return Ok(()) };
         Err(Diagnostic::bad_input(format!("`{one}` and `{two}` name the same field, and differ"))
             .hint("remove one, or name the right one in `dataset.fields`"))
-    }
-
-    /// Its ids as text, that under the best name first.
-    pub fn ids(&self) -> Result<Vec<String>, Diagnostic> {
-        let ids = self
-            .roles
-            .keys_of(Field::Id)
-            .filter_map(|key| self.rest.get(key))
-            .filter(|id| !is_blank(id));
-        ids.map(|id| Ok(scalar("id", id.clone())?.trim().into())).collect()
-    }
-
-    /// Its fields, without any that would be taken for candidates.
-    pub fn into_problem_row(mut self) -> Row {
-        for field in [Field::Candidates, Field::Response, Field::Scores] {
-            self.roles.keys_of(field).for_each(|key| drop(self.rest.shift_remove(key)));
-        }
-        Row { fields: self.rest, untyped: self.untyped }
-    }
-
-    /// A problem's row with this row's candidates, and its other fields where the problem has none.
-    pub fn joined_to(mut self, problem: &Row) -> Row {
-        if [Field::Candidates, Field::Response]
-            .iter()
-            .all(|&it| self.roles.keys_of(it).next().is_none())
-        {
-            // EvalPlus has this name for a whole program.
-            let solution = self.rest.shift_remove("solution");
-            self.rest.extend(solution.map(|it| ("response".into(), it)));
-        }
-        while self.take(Field::Id).is_some() {}
-        let mut fields = problem.fields.clone();
-        self.rest
-            .retain(|key, _| !names_content(key) && !fields.keys().any(|it| names::is(it, key)));
-        fields.append(&mut self.rest);
-        Row { fields, untyped: problem.untyped }
     }
 
     /// The question, and the reply that ends a finished conversation, which no model may see.
@@ -315,58 +282,6 @@ impl<'a> Reader<'a> {
         ))
         .hint(format!("fill in {usual}, or name the field in `dataset.fields.{field}`"))
     }
-}
-
-fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.trim().is_empty(),
-        Value::Array(items) => items.is_empty(),
-        _ => false,
-    }
-}
-
-/// A value as text. `7.0` is `7`, since a column of numbers with a gap is saved as floats.
-fn scalar(field: &str, value: Value) -> Result<String, Diagnostic> {
-    match value {
-        Value::String(text) => Ok(text),
-        Value::Number(number) if number.is_f64() => {
-            Ok(number.as_f64().unwrap_or_default().to_string())
-        }
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(wrong_type(field, "text or a number", &value)),
-    }
-}
-
-/// A list, also where a cell holds one as JSON or as Python writes it.
-fn list(field: &str, value: Value) -> Result<Vec<Value>, Diagnostic> {
-    match unpack(value) {
-        Value::Array(items) => Ok(items),
-        other => Err(wrong_type(field, "a list", &other)),
-    }
-}
-
-fn unpack(value: Value) -> Value {
-    let cell = value.as_str().map(str::trim).filter(|text| text.starts_with(['[', '{']));
-    let parse = |text: &str| {
-        let python = || {
-            let json = conversation::python_to_json(text);
-            // numpy writes an array with no commas.
-            let with_commas = || {
-                json.replace("\"\n \"", "\", \"")
-                    .replace("\" \"", "\", \"")
-                    .replace("}\n {", "}, {")
-            };
-            serde_json::from_str(&json).or_else(|_| serde_json::from_str(&with_commas())).ok()
-        };
-        serde_json::from_str(text).ok().or_else(python)
-    };
-    cell.and_then(parse).unwrap_or(value)
-}
-
-fn wrong_type(field: &str, expected: &str, value: &Value) -> Diagnostic {
-    let found = excerpt(&value.to_string(), 60);
-    Diagnostic::bad_input(format!("`{field}` must be {expected}, and is `{found}`"))
 }
 
 fn rewards(scores: Value, candidates: usize) -> Result<Vec<Score>, Diagnostic> {
