@@ -47,7 +47,7 @@ pub fn is_too_deep(value: &Value) -> bool {
 pub fn parquet_footer(file: &impl ChunkReader) -> Result<ArrowReaderMetadata, String> {
     let damaged = |cause: &dyn Display| format!("it is not a whole Parquet file ({cause})");
     // The schema is read by recursion, before its depth can be known. Unused stack takes no memory.
-    stacker::grow(1 << 30, || {
+    stacker::grow(128 << 20, || {
         let footer =
             ParquetMetaDataReader::new().parse_and_finish(file).map_err(|it| damaged(&it))?;
         if footer
