@@ -147,22 +147,17 @@ impl Caller {
                 ledger.traffic.retries.add(is_news.into());
                 return order(Some(sent), found.failures + 1);
             }
-            // The outcomes are at hand, so a row of failures is no reason to stop reading them.
-            Failure::Transient { cause, .. } if is_news => {
-                ledger.traffic.failed(&cause, true);
-                Lost::Failed(cause)
-            }
             Failure::Transient { cause, .. } => Lost::Failed(cause),
-            Failure::Prompt(cause) | Failure::Rejected { cause, .. } if is_news => {
-                ledger.traffic.failed(&cause, false);
-                Lost::Rejected(cause)
-            }
             Failure::Prompt(cause) | Failure::Rejected { cause, .. } => Lost::Rejected(cause),
             Failure::Fatal(reason) => {
                 ledger.halt.stop(reason);
                 Lost::Unsent
             }
         };
+        // The outcomes are at hand, so a row of failures is no reason to stop reading them.
+        if let Some(cause) = lost.cause().filter(|_| is_news) {
+            ledger.traffic.failed(cause, lost.may_pass());
+        }
         Claim::Settled(Err(lost).into())
     }
 }
