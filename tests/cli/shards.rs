@@ -117,6 +117,24 @@ fn a_whole_run_is_judged_in_shards() {
 }
 
 #[test]
+fn the_rubric_judge_works_on_each_shard_in_place() {
+    let (folder, server, judge) =
+        (Folder::with_problems(6), seeded_server(), Server::start(crate::judges::fair));
+    folder.generate(&server, "-n 2").succeeds();
+    folder.judged(&judge, "judge results.parquet --no-judge-tool").succeeds();
+    let bought = judge.count();
+    for shard in ["--shard 0/2", "--shard 1/2"] {
+        folder.generate(&server, "-n 2 -o shards").words(shard).succeeds();
+        folder.judged(&judge, "judge shards --no-judge-tool").words(shard).succeeds();
+    }
+    folder.bestofn("merge shards -o merged.parquet").succeeds();
+    let scores: Value =
+        folder.rows_of("merged.parquet").iter().map(|row| row["scores"].clone()).collect();
+    assert!(scores[0][0]["value"].is_number());
+    assert_eq!((scores, judge.count()), (folder.column("scores"), 2 * bought));
+}
+
+#[test]
 fn merge_names_what_is_missing_overlapping_mismatched_or_unfinished() {
     let (folder, server) = (Folder::with_problems(12), seeded_server());
     let shard = |words: &str| folder.generate(&server, &format!("-n 1 --shard {words}"));
